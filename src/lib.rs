@@ -1,0 +1,6 @@
+//! bylaw: one program that becomes any Kubernetes operator.
+//!
+//! The command line and the rule format are the product. This library exists for the binary, the
+//! tests and the benchmarks; `docs/architecture.md` describes its layers.
+
+pub mod sandbox;

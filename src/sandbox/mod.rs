@@ -1,0 +1,1 @@
+//! A throwaway local control plane, for `bylaw dev` and the tests.
