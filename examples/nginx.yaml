@@ -1,0 +1,6 @@
+apiVersion: install.sios.nginx.testing/v1
+kind: Start
+metadata:
+  name: start-sample
+spec:
+  foo: bar
