@@ -1,1 +1,19 @@
-//! A throwaway local control plane, for `bylaw dev` and the tests.
+//! A throwaway Kubernetes control plane on this machine, for `bylaw dev`, the tests and the benchmarks.
+//!
+//! Everything here blocks. Nothing outlives the process that started it, however that process ends.
+
+mod audit;
+mod authority;
+mod control_plane;
+mod install;
+mod node;
+mod programs;
+mod releases;
+mod tether;
+
+pub use audit::{Audit, Request};
+pub use authority::Access;
+pub use control_plane::{Options, Sandbox, client};
+pub use node::{FAILING_IMAGE, NEVER_READY_IMAGE, NODE_NAME};
+pub use programs::Programs;
+pub use tether::Process;
