@@ -1,0 +1,37 @@
+//! What the cluster tests are written with.
+//!
+//! A [`World`] is one test's corner of a shared control plane: a namespace, an API group and a folder of rules.
+//! Text given to it may say `$NS`, `$GROUP` and `$ID`. Objects are named `kind/name`, or `kind/name@namespace`.
+//!
+//! ```ignore
+//! let world = World::new();
+//! world.widget_rule("crd: {spec: {size: integer}}\nchildren: ...");
+//! let engine = world.run();
+//! world.widget("a", "size: 2");
+//! world.ready("widget/a");
+//! world.wait("deployment/a", "/spec/replicas", 2);
+//! engine.assert_quiet();
+//! ```
+
+mod api;
+mod engine;
+mod expect;
+mod proxy;
+mod wait;
+mod world;
+
+pub use bylaw::sandbox::{Access, Options};
+pub use engine::{Engine, Launch};
+pub use expect::{condition, uid};
+pub use proxy::{Call, Fault, Proxy};
+pub use serde_json::{Value, json};
+pub use wait::{eventually, stays, until};
+pub use world::{User, World, repository, succeed};
+
+/// Fails unless the text holds each of the parts.
+#[track_caller]
+pub fn assert_says(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "expected {part:?} in:\n{text}");
+    }
+}
