@@ -1,0 +1,137 @@
+//! Two replicas in pods: the leader is stopped, and later killed, while parents are being edited.
+
+use std::fs;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use crate::node::NODE;
+use crate::shell::{eventually, stdout_of};
+use crate::user::{Namespace, install};
+
+const RULE: &str = r#"
+watch: {apiVersion: e2e.example.com/v1, kind: Counter}
+crd:
+  spec: {value: integer}
+children:
+  copy:
+    template: {apiVersion: v1, kind: ConfigMap, metadata: {labels: {copy: "yes"}}, data: {value: "{{ spec.value }}"}}
+"#;
+const PARENTS: usize = 5;
+/// A standby that waits for the 15 s Lease to run out takes longer than this.
+const HANDED_OVER: SignedDuration = SignedDuration::from_secs(9);
+
+#[test]
+#[ignore = "needs a kubelet: use tests/e2e/run"]
+fn a_standby_takes_over_from_a_stopped_or_killed_leader_with_no_change_lost_and_never_two_writers() {
+    let rule = NODE.write("counter.yaml", RULE);
+    install(&["--rules", rule.to_str().unwrap(), "--namespace", "failover", "--replicas", "2"]);
+    let namespace = Namespace("failover");
+
+    let stopped = fail_over(&namespace, 0, |pod| drop(namespace.kubectl(&format!("delete pod {pod} --wait=false"))));
+    fail_over(&namespace, 1000, |pod| {
+        let container = namespace.get(&format!("pod {pod}"))["status"]["containerStatuses"][0]["containerID"].clone();
+        let container = container.as_str().unwrap().trim_start_matches("containerd://");
+        // Frozen first, and its pod deleted, so that the kubelet does not start it again under the same name.
+        stdout_of(NODE.ctr().args(["tasks", "kill", "--signal", "SIGSTOP", container]));
+        namespace.kubectl(&format!("delete pod {pod} --grace-period=1 --wait=false"));
+    });
+
+    let writes = writes();
+    let terms: Vec<_> = writes.iter().filter(|write| !write.to_lease).collect();
+    let terms: Vec<_> = terms.chunk_by(|a, b| a.pod == b.pod).collect();
+    assert_eq!(
+        terms.len(),
+        3,
+        "three leaders write one after another: {:?}",
+        terms.iter().map(|t| t[0]).collect::<Vec<_>>()
+    );
+    let elected = |pod: &str| writes.iter().find(|write| write.to_lease && write.pod == pod).unwrap().received;
+    for pair in terms.windows(2) {
+        let (last_answered, next) = (pair[0].iter().map(|write| write.answered).max().unwrap(), pair[1][0]);
+        assert!(last_answered < elected(&next.pod) && elected(&next.pod) < next.received, "{next:?} overlaps");
+    }
+    let handover = elected(&terms[1][0].pod).duration_since(stopped);
+    eprintln!("From `kubectl delete pod` until the standby held the Lease: {handover:#}");
+    assert!(handover < HANDED_OVER, "the stopped leader did not release its Lease: {handover:#}");
+}
+
+/// Ends the leader amid edits, and waits for the last edit to reach the children. Returns when it was ended.
+fn fail_over(namespace: &Namespace, first_value: usize, end: impl FnOnce(&str)) -> Timestamp {
+    namespace.wait_for("pods", ".items[*].status.containerStatuses[*].ready", "true true");
+    set_all(namespace, first_value);
+    wait_for_copies(namespace, first_value);
+    let old_leader = leader(namespace);
+
+    let done = AtomicBool::new(false);
+    let (ended, last_value) = std::thread::scope(|scope| {
+        let editor = scope.spawn(|| {
+            let values = (first_value + 1..first_value + 1000).inspect(|value| set_all(namespace, *value));
+            values.into_iter().find(|_| done.load(Ordering::SeqCst)).expect("the leader changes")
+        });
+        let ended = Timestamp::now();
+        end(&old_leader);
+        eventually(|| match leader(namespace) {
+            holder if holder.is_empty() || holder == old_leader => Err(format!("the Lease is held by {holder:?}")),
+            _ => Ok(()),
+        });
+        done.store(true, Ordering::SeqCst);
+        (ended, editor.join().unwrap())
+    });
+    wait_for_copies(namespace, last_value);
+    // One parent is made for each edit and never touched again, so no later edit can hide a lost one.
+    let witnesses: Vec<_> = (0..=last_value).filter(|value| *value >= first_value).map(|v| v.to_string()).collect();
+    for value in witnesses {
+        namespace.wait_for(&format!("configmap once-{value}"), ".data.value", &value);
+    }
+    ended
+}
+
+fn set_all(namespace: &Namespace, value: usize) {
+    let names = (0..PARENTS).map(|index| format!("edited-{index}")).chain([format!("once-{value}")]);
+    let parents = names.map(|name| {
+        format!("---\n{{apiVersion: e2e.example.com/v1, kind: Counter, metadata: {{name: {name}}}, spec: {{value: {value}}}}}\n")
+    });
+    namespace.apply(&parents.collect::<String>());
+    std::thread::sleep(std::time::Duration::from_millis(300));
+}
+
+fn wait_for_copies(namespace: &Namespace, value: usize) {
+    for index in 0..PARENTS {
+        namespace.wait_for(&format!("configmap edited-{index}"), ".data.value", &value.to_string());
+    }
+}
+
+/// The name of the pod that holds the Lease, or nothing.
+fn leader(namespace: &Namespace) -> String {
+    let holder = namespace.kubectl("get lease bylaw -o jsonpath={.spec.holderIdentity}");
+    holder.split('_').next().unwrap_or_default().to_owned()
+}
+
+#[derive(Debug)]
+struct Write {
+    pod: String,
+    to_lease: bool,
+    received: Timestamp,
+    answered: Timestamp,
+}
+
+/// The operator's accepted writes, by the time that they arrived. A pod's token names the pod.
+fn writes() -> Vec<Write> {
+    let log = fs::read_to_string(NODE.sandbox.folder().join("audit.log")).unwrap();
+    let entries = log.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let mut writes: Vec<_> = entries
+        .filter(|entry| entry["user"]["username"] == "system:serviceaccount:failover:bylaw")
+        .filter(|entry| ["create", "update", "patch", "delete"].iter().any(|verb| entry["verb"] == *verb))
+        .filter(|entry| entry["responseStatus"]["code"].as_u64() < Some(300))
+        .map(|entry| Write {
+            pod: entry["user"]["extra"]["authentication.kubernetes.io/pod-name"][0].as_str().unwrap().to_owned(),
+            to_lease: entry["objectRef"]["resource"] == "leases",
+            received: entry["requestReceivedTimestamp"].as_str().unwrap().parse().unwrap(),
+            answered: entry["stageTimestamp"].as_str().unwrap().parse().unwrap(),
+        })
+        .collect();
+    writes.sort_by_key(|write| write.received);
+    writes
+}

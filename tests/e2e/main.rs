@@ -1,0 +1,10 @@
+//! bylaw as a pod on a cluster with a real kubelet. Run with `tests/e2e/run`.
+
+mod cluster;
+mod failover;
+mod images;
+mod node;
+mod operators;
+mod postgres;
+mod shell;
+mod user;
