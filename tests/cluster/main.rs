@@ -2,4 +2,20 @@
 
 pub mod harness;
 
+mod crds;
+mod deletion;
+mod fixtures;
+mod leadership;
+mod lookups;
+mod operators;
+mod ordering;
+mod outages;
+mod ownership;
+mod parents;
+mod process;
+mod quiet;
+mod reloading;
+mod repair;
+mod reporting;
 mod sandbox;
+mod secrets;

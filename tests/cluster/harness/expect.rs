@@ -139,8 +139,10 @@ impl World {
         })
     }
 
+    /// `reason` may offer several, as `A|B`.
     fn gives(&self, report: &Value, reason: &str, parts: &[&str]) -> bool {
         let message = report["message"].as_str().unwrap_or_default();
-        report["reason"] == reason && parts.iter().all(|part| message.contains(&self.fill(part)))
+        reason.split('|').any(|reason| report["reason"] == reason)
+            && parts.iter().all(|part| message.contains(&self.fill(part)))
     }
 }
