@@ -3,4 +3,9 @@
 //! The command line and the rule format are the product. This library exists for the binary, the
 //! tests and the benchmarks; `docs/architecture.md` describes its layers.
 
+pub mod kinds;
+pub mod object;
+pub mod rule;
 pub mod sandbox;
+pub mod template;
+pub mod yaml;

@@ -1,0 +1,178 @@
+//! A live object, held compactly: its JSON as text, and what was learnt from its `managedFields`.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::stamp::{DELETE_ANNOTATION, STAMP_ANNOTATION, Stamp};
+use super::{Name, fields};
+use crate::kinds::{self, Health, Kind};
+
+#[derive(Debug, PartialEq)]
+pub struct Object {
+    pub name: Name,
+    /// The `resourceVersion`; 0 when it is not a number.
+    pub version: u64,
+    pub health: Health,
+    pub managed: Managed,
+    json: Box<str>,
+}
+
+/// What an object's `managedFields` say of the engine.
+#[derive(Debug, Default, PartialEq)]
+pub struct Managed {
+    /// A hash of what we applied, as it stands now. None if no field is ours by an apply.
+    pub fingerprint: Option<u64>,
+    pub owns_stamp: bool,
+    /// The other field manager that wrote last.
+    pub last_editor: Option<Box<str>>,
+}
+
+/// An object straight from the API server, still with its `managedFields`.
+pub struct Fetched {
+    pub object: Arc<Object>,
+    pub managed_fields: Vec<Value>,
+}
+
+impl Fetched {
+    pub fn new(mut value: Value) -> Fetched {
+        let mut managed_fields = Vec::new();
+        if let Some(metadata) = value.get_mut("metadata").and_then(Value::as_object_mut) {
+            if let Some(Value::Array(entries)) = metadata.remove("managedFields") {
+                managed_fields = entries;
+            }
+            // It doubles an object's size, and on a Secret it repeats the values.
+            if let Some(annotations) = metadata.get_mut("annotations").and_then(Value::as_object_mut) {
+                annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+            }
+        }
+        let applied = managed_fields.iter().find(|entry| fields::is_our_apply(entry));
+        let owns_stamp = managed_fields.iter().filter(|entry| fields::is_ours(entry)).any(|entry| {
+            let annotations = entry["fieldsV1"]["f:metadata"]["f:annotations"].as_object();
+            annotations.is_some_and(|owned| owned.keys().any(|member| member.get(2..) == Some(STAMP_ANNOTATION)))
+        });
+        let managed = Managed {
+            fingerprint: applied.map(|entry| fields::fingerprint(&value, &entry["fieldsV1"])),
+            owns_stamp,
+            last_editor: applied.and_then(|_| fields::last_editor(&managed_fields)).map(Box::from),
+        };
+        let object = Object {
+            name: Name::of(&value),
+            version: value["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse().ok()).unwrap_or(0),
+            health: kinds::health(&value),
+            managed,
+            // Copied to its exact size: shrinking the buffer in place would leave holes in the heap.
+            json: serde_json::to_string(&value).unwrap_or_default().as_str().into(),
+        };
+        Fetched { object: Arc::new(object), managed_fields }
+    }
+}
+
+impl Object {
+    pub fn new(value: Value) -> Arc<Object> {
+        Fetched::new(value).object
+    }
+
+    pub fn text(&self) -> &str {
+        &self.json
+    }
+
+    pub fn to_json(&self) -> Value {
+        serde_json::from_str(&self.json).unwrap_or_default()
+    }
+
+    /// The metadata alone, which is much cheaper than [`Object::to_json`].
+    pub fn meta(&self) -> Meta<'_> {
+        #[derive(Deserialize)]
+        struct Outer<'a> {
+            #[serde(borrow)]
+            metadata: Meta<'a>,
+        }
+        serde_json::from_str::<Outer>(&self.json).map(|outer| outer.metadata).unwrap_or_default()
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta<'a> {
+    #[serde(borrow)]
+    pub uid: Cow<'a, str>,
+    #[serde(borrow)]
+    pub resource_version: Cow<'a, str>,
+    pub generation: i64,
+    pub deletion_timestamp: Option<String>,
+    pub finalizers: Vec<String>,
+    #[serde(borrow)]
+    pub owner_references: Vec<Owner<'a>>,
+    #[serde(borrow)]
+    labels: BTreeMap<Text<'a>, Text<'a>>,
+    #[serde(borrow)]
+    annotations: BTreeMap<Text<'a>, Text<'a>>,
+}
+
+/// serde borrows a `Cow` only where it is a field.
+#[derive(Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl std::borrow::Borrow<str> for Text<'_> {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Owner<'a> {
+    #[serde(borrow)]
+    pub api_version: Cow<'a, str>,
+    #[serde(borrow)]
+    pub kind: Cow<'a, str>,
+    #[serde(borrow)]
+    pub name: Cow<'a, str>,
+    #[serde(borrow)]
+    pub uid: Cow<'a, str>,
+    pub controller: bool,
+}
+
+impl Meta<'_> {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(|text| &*text.0)
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.labels.iter().map(|(key, value)| (&*key.0, &*value.0))
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(|text| &*text.0)
+    }
+
+    pub fn stamp(&self) -> Option<Stamp<'_>> {
+        Stamp::parse(self.annotation(STAMP_ANNOTATION)?)
+    }
+
+    pub fn controller(&self) -> Option<&Owner<'_>> {
+        self.owner_references.iter().find(|owner| owner.controller)
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    /// Whether this child outlives its parent. One that holds data does unless it plainly says otherwise.
+    pub fn is_retained(&self, kind: &Kind) -> bool {
+        self.annotation(DELETE_ANNOTATION).map_or(kind.holds_data(), |policy| policy != "cascade")
+    }
+
+    /// Whether nothing but the status differs, as far as metadata can tell.
+    pub fn same_intent(&self, other: &Meta<'_>) -> bool {
+        self.uid == other.uid
+            && self.generation == other.generation
+            && self.is_deleting() == other.is_deleting()
+            && self.labels == other.labels
+            && self.annotations == other.annotations
+    }
+}

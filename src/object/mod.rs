@@ -1,0 +1,20 @@
+//! Kubernetes objects as data: names, selectors, stamps, field ownership, and the requests that change them.
+
+pub mod digest;
+pub mod fields;
+pub mod json;
+mod live;
+mod name;
+mod path;
+mod request;
+mod selector;
+pub mod stamp;
+
+pub use live::{Fetched, Managed, Meta, Object, Owner};
+pub use name::{Name, dns_name, is_dns_label, is_dns_subdomain, is_label_value, label_value};
+pub use path::{FieldPath, Segment};
+pub use request::{Failure, FailureKind, Request, Resource, Verb};
+pub use selector::Selector;
+
+/// The field manager of every write.
+pub const MANAGER: &str = "bylaw";

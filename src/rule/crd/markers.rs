@@ -1,0 +1,251 @@
+//! The markers of a SimpleSchema field.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::simple::{Field, default_to};
+use super::{PRESERVE, VALIDATIONS, apply_defaults, validate};
+use crate::yaml::{self, Diagnostic, Diagnostics, Place, Source, suggest};
+
+/// Each marker, with the OpenAPI types that can have it; empty for any.
+const MARKERS: &[(&str, &[&str])] = &[
+    ("required", &[]),
+    ("default", &[]),
+    ("description", &[]),
+    ("enum", &["string", "integer", "number"]),
+    ("minimum", &["integer", "number"]),
+    ("maximum", &["integer", "number"]),
+    ("immutable", &[]),
+    ("pattern", &["string"]),
+    ("minLength", &["string"]),
+    ("maxLength", &["string"]),
+    ("uniqueItems", &["array"]),
+    ("minItems", &["array"]),
+    ("maxItems", &["array"]),
+    ("listType", &["array"]),
+    ("listMapKey", &["array"]),
+    ("validation", &[]),
+];
+/// The CEL parser recurses on nesting.
+const MAX_RULE_NESTING: usize = 32;
+const MAX_RULE_LENGTH: usize = 4096;
+
+pub(super) fn apply(written: &str, field: &mut Field, place: &Place, found: &mut Diagnostics) {
+    let mut markers = found.keep(split(written, place)).unwrap_or_default();
+    // The default is checked against all the others.
+    markers.sort_by_key(|(name, _)| *name == "default");
+    for (name, value) in markers {
+        let at = place.find(&format!("{name}=")).find(name);
+        let Some((_, types)) = MARKERS.iter().find(|(known, _)| *known == name) else {
+            let help = match name {
+                "min" | "max" => format!("did you mean `{name}imum`?"),
+                _ => suggest(name, MARKERS.iter().map(|(known, _)| *known)),
+            };
+            found.push(Diagnostic::error(&at, format!("unknown marker `{name}`")).help(help));
+            continue;
+        };
+        if !types.is_empty() && !types.iter().any(|kind| field.schema["type"] == *kind) {
+            let help = format!(
+                "it is for a field of type {}",
+                types.join(" or ").replace("array", "list").replace("number", "float")
+            );
+            found.push(Diagnostic::error(&at, format!("this field cannot have `{name}`")).help(help));
+        } else if let Err(help) = set(name, &value, field) {
+            found.push(Diagnostic::error(&at, format!("`{name}` cannot be `{value}`")).help(help));
+        } else if name == "validation" {
+            check_rule(&value, &field.schema, &at, found);
+        }
+    }
+    let schema = &field.schema;
+    for (low, high) in [("minimum", "maximum"), ("minLength", "maxLength"), ("minItems", "maxItems")] {
+        if schema[low].as_f64().zip(schema[high].as_f64()).is_some_and(|(low, high)| low > high) {
+            found.push(
+                Diagnostic::error(&place.find(low), format!("`{low}` is above `{high}`"))
+                    .help("no value could pass; swap them"),
+            );
+        }
+    }
+    if schema["x-kubernetes-list-type"] == "map" && schema.get("x-kubernetes-list-map-keys").is_none() {
+        found.push(
+            Diagnostic::error(&place.find("listType"), "`listType=map` needs a key").help("add `listMapKey=name`"),
+        );
+    }
+}
+
+/// `name=value` pairs. A value is a word, a quoted string, or a bracketed list or map.
+fn split<'a>(mut rest: &'a str, place: &Place) -> Result<Vec<(&'a str, String)>, Diagnostic> {
+    let mut markers = Vec::new();
+    loop {
+        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '|');
+        let Some(word) = rest.split_whitespace().next() else { return Ok(markers) };
+        let Some((name, _)) = word.split_once('=').filter(|(name, _)| !name.is_empty()) else {
+            let help =
+                format!("write `{word}=true`, with no space around `=`; put quotes around a value that has spaces");
+            return Err(Diagnostic::error(&place.find(word), format!("`{word}` is not a `marker=value`")).help(help));
+        };
+        rest = &rest[name.len() + 1..];
+        let (mut quote, mut depth, mut escaped) = (None, 0usize, false);
+        let end = rest.char_indices().find(|&(at, c)| {
+            match (quote, c) {
+                _ if std::mem::take(&mut escaped) => {}
+                (Some('"'), '\\') => escaped = true,
+                (Some(open), _) if c == open => quote = None,
+                (None, '"' | '\'') if at == 0 || depth > 0 => quote = Some(c),
+                (None, '[' | '{') if at == 0 || depth > 0 => depth += 1,
+                (None, ']' | '}') => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            quote.is_none() && depth == 0 && c.is_whitespace()
+        });
+        let (value, after) = rest.split_at(end.map_or(rest.len(), |(at, _)| at));
+        let inside = |mark| value.strip_prefix(mark).and_then(|rest: &str| rest.strip_suffix(mark));
+        let value = match (inside('"'), inside('\'')) {
+            (Some(text), _) => text.replace("\\\"", "\"").replace("\\\\", "\\"),
+            (_, Some(text)) => text.into(),
+            _ if quote.is_some() || depth > 0 || value.starts_with(['"', '\'', '“', '‘']) => {
+                let error = Diagnostic::error(&place.find(name), format!("the value of `{name}` is not closed"));
+                return Err(error
+                    .help("close its quote or bracket, with straight quotes, and put a space before the next marker"));
+            }
+            _ => value.into(),
+        };
+        markers.push((name, value));
+        rest = after;
+    }
+}
+
+fn read_yaml(text: &str) -> Option<Value> {
+    Some(yaml::read(&Source::new("", text)).ok()?.first()?.to_json())
+}
+
+fn set(name: &str, value: &str, field: &mut Field) -> Result<(), String> {
+    let schema = &mut field.schema;
+    let flag = || read_yaml(value).and_then(|flag| flag.as_bool()).ok_or("write true or false");
+    let number = |text: &str| read_yaml(text).filter(Value::is_number).ok_or("write a number");
+    match name {
+        "required" => field.required = flag()?,
+        "description" => schema[name] = value.into(),
+        "minimum" | "maximum" => schema[name] = number(value)?,
+        "minLength" | "maxLength" | "minItems" | "maxItems" => {
+            schema[name] = value.parse::<u32>().map_err(|_| "write a whole number")?.into();
+        }
+        "pattern" => {
+            Regex::new(value).map_err(|_| "write a regular expression in RE2's syntax")?;
+            schema[name] = value.into();
+        }
+        "enum" => {
+            let list = value.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(value);
+            let choices = list.split(',').map(|choice| choice.trim().trim_matches(['"', '\'']));
+            let is_text = schema["type"] == "string";
+            schema[name] =
+                choices.map(|it| if is_text { Ok(it.into()) } else { number(it) }).collect::<Result<_, _>>()?;
+        }
+        "immutable" if flag()? => add_validation(schema, "self == oldSelf", Some("this field cannot be changed")),
+        "validation" => add_validation(schema, value, None),
+        "uniqueItems" if flag()? => {
+            if matches!(schema["items"]["type"].as_str(), Some("object" | "array")) {
+                return Err("for a list of maps write `listType=map listMapKey=name`".into());
+            }
+            schema["x-kubernetes-list-type"] = "set".into();
+        }
+        "listType" if ["atomic", "set", "map"].contains(&value) => schema["x-kubernetes-list-type"] = value.into(),
+        "listType" => return Err("write atomic, set or map".into()),
+        "listMapKey" => value.split(',').try_for_each(|key| add_list_key(schema, key.trim()))?,
+        "default" => set_default(schema, value)?,
+        _ => {}
+    }
+    Ok(())
+}
+
+fn push(list: &mut Value, item: Value) {
+    match list {
+        Value::Array(items) if items.contains(&item) => {}
+        Value::Array(items) => items.push(item),
+        _ => *list = json!([item]),
+    }
+}
+
+fn add_list_key(schema: &mut Value, key: &str) -> Result<(), String> {
+    let fields = schema["items"]["properties"].as_object().ok_or("the list's items must have fields")?;
+    let field = fields.get(key).ok_or_else(|| suggest(key, fields.keys().map(String::as_str)))?;
+    // The API server demands that a key is always there.
+    if field.get("default").is_none() {
+        push(&mut schema["items"]["required"], key.into());
+    }
+    push(&mut schema["x-kubernetes-list-map-keys"], key.into());
+    schema["x-kubernetes-list-type"] = "map".into();
+    Ok(())
+}
+
+fn set_default(schema: &mut Value, text: &str) -> Result<(), String> {
+    let default = match schema["type"].as_str() {
+        Some("string") => text.into(),
+        None => text.parse::<i64>().map_or_else(|_| text.into(), Value::from),
+        Some(_) => read_yaml(text).ok_or("write a value of the field's type")?,
+    };
+    let mut filled = default.clone();
+    apply_defaults(schema, &mut filled);
+    if let Some(fault) = validate(schema, &filled).first() {
+        return Err(format!("the default must be valid: {}", fault.trim_start_matches([':', '.', ' '])));
+    }
+    default_to(schema, default);
+    Ok(())
+}
+
+pub(super) fn add_validation(schema: &mut Value, rule: &str, message: Option<&str>) {
+    let mut validation = json!({"rule": rule});
+    if let Some(message) = message {
+        validation["message"] = message.trim().into();
+    }
+    push(&mut schema[VALIDATIONS], validation);
+}
+
+pub(super) fn is_within_limits(rule: &str) -> bool {
+    let depths = rule.chars().scan(0usize, |depth, c| {
+        *depth = (*depth + usize::from("([{".contains(c))).saturating_sub(usize::from(")]}".contains(c)));
+        Some(*depth)
+    });
+    rule.len() <= MAX_RULE_LENGTH && depths.max() <= Some(MAX_RULE_NESTING)
+}
+
+/// Reports a CEL rule that does not parse, or that reads a field of `self` which `schema` lacks.
+pub(super) fn check_rule(rule: &str, schema: &Value, place: &Place, found: &mut Diagnostics) {
+    static FIELD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)\b(?:self|oldSelf)((?:\.\w+)+)(\(?)").expect("the pattern is valid"));
+    if !is_within_limits(rule) {
+        let message =
+            format!("the CEL rule is past the limit of {MAX_RULE_LENGTH} characters or {MAX_RULE_NESTING} levels");
+        return found.push(Diagnostic::error(place, message).help("split it into several"));
+    }
+    if let Some(cause) = super::validate::cel_syntax_error(rule) {
+        let help = "CEL is not Jinja: write `&&`, `||`, `!` and `has(self.field)`";
+        return found.push(Diagnostic::error(place, format!("invalid CEL: {cause}")).help(help));
+    }
+    for path in FIELD.captures_iter(rule) {
+        let mut keys: Vec<&str> = path[1].split('.').skip(1).collect();
+        keys.truncate(keys.len() - usize::from(!path[2].is_empty()));
+        let mut schema = schema;
+        for key in keys {
+            let Some(fields) =
+                schema["properties"].as_object().filter(|_| schema[PRESERVE] != true && !key.contains("__"))
+            else {
+                break;
+            };
+            let Some(field) = fields.get(key) else {
+                let help = if key == "spec" {
+                    "`self` is the spec already".into()
+                } else {
+                    suggest(key, fields.keys().map(String::as_str))
+                };
+                found.push(
+                    Diagnostic::error(&place.find(key), format!("the CEL rule reads `{key}`, which is not declared"))
+                        .help(help),
+                );
+                break;
+            };
+            schema = field;
+        }
+    }
+}

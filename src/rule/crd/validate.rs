@@ -1,0 +1,158 @@
+//! Defaulting and validating a value as the API server would.
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::markers::is_within_limits;
+use super::{PRESERVE, VALIDATIONS};
+use crate::object::json;
+use crate::yaml::suggest;
+
+/// Drops nulls, and fills in what is absent and has a default.
+pub fn apply_defaults(schema: &Value, value: &mut Value) {
+    match value {
+        Value::Object(entries) => {
+            for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+                if entries.get(name).is_some_and(Value::is_null) && field["nullable"] != true {
+                    entries.remove(name);
+                }
+                if let Some(default) = field.get("default").filter(|_| !entries.contains_key(name)) {
+                    entries.insert(name.clone(), default.clone());
+                }
+                entries.get_mut(name).into_iter().for_each(|value| apply_defaults(field, value));
+            }
+            if let Some(each) = schema.get("additionalProperties").filter(|each| each.is_object()) {
+                entries.retain(|_, value| !value.is_null() || each["nullable"] == true);
+                entries.values_mut().for_each(|value| apply_defaults(each, value));
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| apply_defaults(&schema["items"], item)),
+        _ => {}
+    }
+}
+
+/// Each fault of a defaulted value, as `.path: what is wrong`.
+pub fn validate(schema: &Value, value: &Value) -> Vec<String> {
+    let mut faults = Vec::new();
+    let mut has_rules = false;
+    check(schema, value, "", &mut faults, &mut has_rules);
+    if faults.is_empty() && has_rules {
+        let broken = on_large_stack(|| kube_cel::validate(schema, value, None).err().map(|errors| errors.into_vec()));
+        for error in broken.flatten().unwrap_or_default() {
+            // What only this CEL engine cannot do is left to the API server.
+            if matches!(error.kind, kube_cel::ErrorKind::ValidationFailure | kube_cel::ErrorKind::EvaluationError) {
+                faults.push(format!(".{}: {}", error.field_path, error.message));
+            }
+        }
+    }
+    faults
+}
+
+pub(super) fn cel_syntax_error(rule: &str) -> Option<String> {
+    let error = on_large_stack(|| kube_cel::cel::Program::compile(rule).err().map(|error| error.to_string()));
+    let text = error.unwrap_or_else(|| Some("it cannot be parsed".into()))?;
+    let first = text.lines().next().unwrap_or_default();
+    let cause = first.split_once("Syntax error: ").map_or(first, |(_, cause)| cause);
+    Some(cause.split(" expecting ").next().unwrap_or(cause).into())
+}
+
+/// The CEL parser has deep frames, and panics on some malformed input; nothing is then given.
+fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, work).ok()?.join().ok()
+    })
+}
+
+fn check(schema: &Value, value: &Value, path: &str, faults: &mut Vec<String>, has_rules: &mut bool) {
+    let integer =
+        value.is_i64() || value.as_f64().is_some_and(|number| number.fract() == 0.0 && number.abs() < 2f64.powi(53));
+    let (typed, wanted) = match schema["type"].as_str() {
+        _ if value.is_null() && schema["nullable"] == true => return,
+        _ if schema["x-kubernetes-int-or-string"] == true => (integer || value.is_string(), "an integer or a string"),
+        Some("string") => (value.is_string(), "a string"),
+        Some("integer") => (integer, "an integer"),
+        Some("number") => (value.is_number(), "a number"),
+        Some("boolean") => (value.is_boolean(), "a boolean"),
+        Some("array") => (value.is_array(), "a list"),
+        Some("object") => (value.is_object(), "a map"),
+        _ => (true, ""),
+    };
+    if !typed {
+        return faults.push(format!("{path}: must be {wanted}, not {}", json::describe(value)));
+    }
+    let mut rules =
+        schema[VALIDATIONS].as_array().into_iter().flatten().filter_map(|it| it["rule"].as_str()).peekable();
+    *has_rules |= rules.peek().is_some() && rules.all(is_within_limits);
+    faults.extend(constraints(schema, value).into_iter().map(|fault| format!("{path}: {fault}")));
+    match value {
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                check(&schema["items"], item, &format!("{path}[{index}]"), faults, has_rules);
+            }
+        }
+        Value::Object(entries) => {
+            let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+            faults.extend(
+                required.filter(|name| !entries.contains_key(*name)).map(|name| format!("{path}.{name}: is required")),
+            );
+            for (name, value) in entries {
+                match (
+                    schema["properties"].get(name).or(schema.get("additionalProperties")),
+                    schema["properties"].as_object(),
+                ) {
+                    (Some(field), _) => check(field, value, &format!("{path}.{name}"), faults, has_rules),
+                    (None, Some(fields)) if schema[PRESERVE] != true => {
+                        faults.push(format!(
+                            "{path}.{name}: is not declared; {}",
+                            suggest(name, fields.keys().map(String::as_str))
+                        ));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn constraints(schema: &Value, value: &Value) -> Vec<String> {
+    let mut faults = Vec::new();
+    let measured = match value {
+        Value::Number(number) => number.as_f64().map(|number| (number, "minimum", "maximum", "be", "")),
+        Value::String(text) => Some((text.chars().count() as f64, "minLength", "maxLength", "have", " characters")),
+        Value::Array(items) => Some((items.len() as f64, "minItems", "maxItems", "have", " items")),
+        Value::Object(entries) => Some((entries.len() as f64, "minProperties", "maxProperties", "have", " keys")),
+        _ => None,
+    };
+    if let Some((size, low, high, verb, unit)) = measured {
+        for (key, exclusive, words, sign) in [
+            (low, "exclusiveMinimum", ["at least", "above"], 1.0),
+            (high, "exclusiveMaximum", ["at most", "below"], -1.0),
+        ] {
+            let exclusive = value.is_number() && schema[exclusive] == true;
+            if schema[key].as_f64().is_some_and(|bound| (size - bound) * sign < 0.0 || (exclusive && size == bound)) {
+                faults.push(format!("must {verb} {} {}{unit}", words[usize::from(exclusive)], schema[key]));
+            }
+        }
+    }
+    if let Some(choices) =
+        schema["enum"].as_array().filter(|choices| !choices.iter().any(|choice| json::same(choice, value)))
+    {
+        faults.push(format!("must be one of {}", choices.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")));
+    }
+    if let Some((pattern, text)) = schema["pattern"].as_str().zip(value.as_str())
+        && Regex::new(pattern).is_ok_and(|regex| !regex.is_match(text))
+    {
+        faults.push(format!("must match {pattern}"));
+    }
+    if let (Some(items), Some("set" | "map")) = (value.as_array(), schema["x-kubernetes-list-type"].as_str()) {
+        let identity = |item: &Value| match schema["x-kubernetes-list-map-keys"].as_array() {
+            Some(keys) => keys.iter().filter_map(Value::as_str).map(|key| item[key].to_string()).collect(),
+            None => vec![item.to_string()],
+        };
+        if items.iter().map(identity).collect::<std::collections::HashSet<_>>().len() < items.len() {
+            faults.push("has the same item twice".into());
+        }
+    }
+    faults
+}

@@ -1,0 +1,130 @@
+//! Checking what a template writes against the field names and types of its kind.
+
+use serde_json::Value;
+
+use crate::kinds::{self, Kind, Shape};
+use crate::object::json;
+use crate::template::{MapTree, Tree};
+use crate::yaml::{Diagnostic, Diagnostics, Place, nearest};
+
+/// The lists that the API server merges by key, and so refuses with a key twice.
+const KEYED_LISTS: &[(&str, &[&str])] = &[
+    ("containers", &["name"]),
+    ("env", &["name"]),
+    ("imagePullSecrets", &["name"]),
+    ("initContainers", &["name"]),
+    ("ports", &["containerPort", "protocol"]),
+    ("ports", &["port", "protocol"]),
+    ("volumeMounts", &["mountPath"]),
+    ("volumes", &["name"]),
+];
+
+/// Also turns a number written where a string is wanted into the text as written, so that `1.10` keeps its zero.
+pub(super) fn check(template: &mut Tree, shape: &Shape, kind: &Kind, found: &mut Diagnostics) {
+    let mut checker = Checker { kind, found };
+    match template {
+        Tree::Map(map) if kinds::builtin(kind).is_none() => {
+            for (_, metadata) in map.entries.iter_mut().filter(|(key, _)| key.as_str() == Some("metadata")) {
+                checker.tree(metadata, &kinds::metadata_shape(), "metadata");
+            }
+        }
+        Tree::Map(map) => checker.map(map, shape, ""),
+        _ => {}
+    }
+}
+
+/// A field that `shape` lacks: an error if it looks like a slip, else a warning, since clusters outgrow this program.
+pub(super) fn unknown_field(name: &str, shape: &Shape, owner: &str, place: &Place) -> Option<Diagnostic> {
+    let Shape::Object(fields) = shape else { return None };
+    let message = format!("{owner} has no field `{name}`");
+    let has_it = |inner: &Shape| matches!(inner, Shape::Object(inner) if inner.contains_key(name));
+    Some(match (nearest(name, fields.keys().map(|known| &**known)), fields.iter().find(|(_, inner)| has_it(inner))) {
+        _ if fields.contains_key(name) => return None,
+        (Some(known), _) => Diagnostic::error(place, message).help(format!("did you mean `{known}`?")),
+        (None, Some((parent, _))) => {
+            Diagnostic::warning(place, message).help(format!("`{parent}` has one: does it belong under that?"))
+        }
+        (None, None) => Diagnostic::warning(place, message)
+            .help("check its spelling and indentation, unless it is newer than this bylaw"),
+    })
+}
+
+struct Checker<'a> {
+    kind: &'a Kind,
+    found: &'a mut Diagnostics,
+}
+
+impl Checker<'_> {
+    fn tree(&mut self, tree: &mut Tree, shape: &Shape, path: &str) {
+        let written = match (&mut *tree, shape) {
+            (Tree::Value(_) | Tree::Literal(Value::Null, _), _) | (_, Shape::Any) => return,
+            (Tree::Literal(value @ Value::Number(_), place), Shape::String) => return *value = place.text().into(),
+            (Tree::Literal(Value::Bool(_), _), Shape::String)
+            | (Tree::Literal(Value::Number(_), _), Shape::IntOrString) => return,
+            (Tree::Literal(value, _), _) if shape.admits(value) => return,
+            (Tree::Literal(value, _), _) => json::describe(value),
+            (Tree::Text(_), Shape::String | Shape::IntOrString) => return,
+            (Tree::Text(_), _) => "text",
+            (Tree::List(items, _), Shape::List(item)) => {
+                items.iter_mut().for_each(|each| self.tree(each, item, &format!("{path}[]")));
+                return self.duplicates(items, path);
+            }
+            (Tree::List(..), _) => "a list",
+            (Tree::Map(map), _) if map.merge.is_some() && map.entries.is_empty() => return,
+            (Tree::Map(map), Shape::Object(_) | Shape::Map(_)) => return self.map(map, shape, path),
+            (Tree::Map(_), _) => "a map",
+        };
+        let help = match (written, shape) {
+            ("text", _) => "only a string that is exactly one `{{ expression }}` keeps its type",
+            ("a string", Shape::Integer | Shape::Number | Shape::Boolean) => "write it without quotes",
+            (_, Shape::List(_)) => "start each item with `- `",
+            ("a list", _) => "leave out the `- `",
+            _ => "see `kubectl explain` for this field",
+        };
+        let message = format!("`{path}` of a {} is {}, not {written}", self.kind.name, shape.describe());
+        self.found.push(Diagnostic::error(tree.place(), message).help(help));
+    }
+
+    fn map(&mut self, map: &mut MapTree, shape: &Shape, path: &str) {
+        for (key, value) in &mut map.entries {
+            let (inner, name) = match (key.as_str(), shape) {
+                (Some(name), _) => (shape.field(name), name),
+                (None, Shape::Map(values)) => (Some(values), "*"),
+                (None, _) => continue,
+            };
+            if let Some(inner) = inner {
+                self.tree(value, inner, format!("{path}.{name}").trim_start_matches('.'));
+                continue;
+            }
+            let owner = if path.is_empty() {
+                format!("a {}", self.kind.name)
+            } else {
+                format!("`{path}` of a {}", self.kind.name)
+            };
+            unknown_field(name, shape, &owner, key.place()).into_iter().for_each(|it| self.found.push(it));
+        }
+    }
+
+    fn duplicates(&mut self, items: &[Tree], path: &str) {
+        let list = path.rsplit('.').next().unwrap_or_default();
+        for (_, keys) in KEYED_LISTS.iter().filter(|(name, _)| *name == list) {
+            let mut seen = std::collections::HashSet::new();
+            let certain =
+                items.iter().filter(|item| matches!(item, Tree::Map(map) if map.when.is_none() && map.each.is_none()));
+            for (item, first) in certain.filter_map(|item| Some((item, item.get(keys[0])?))) {
+                let identity = keys.iter().map(|key| match item.get(key) {
+                    Some(Tree::Literal(value, _)) => value.to_string(),
+                    Some(template) => template.place().text().into(),
+                    None => "\"TCP\"".into(),
+                });
+                if !seen.insert(identity.collect::<Vec<_>>()) {
+                    let message = format!("two items of `{list}` have the {} {}", keys[0], first.place().text());
+                    self.found.push(
+                        Diagnostic::error(first.place(), message)
+                            .help("the API server refuses that; remove or change one"),
+                    );
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! The keys of the rule format. The parser checks against these tables, and the editors' schema is made from them.
+
+use crate::yaml::{Diagnostic, Diagnostics, Node, Place, nearest, suggest};
+
+pub struct Key {
+    pub name: &'static str,
+    pub form: Form,
+    pub required: bool,
+    pub doc: &'static str,
+}
+
+/// What is written under a key.
+pub enum Form {
+    Any,
+    String,
+    Boolean,
+    Count,
+    Duration,
+    /// A Jinja expression without braces, or a boolean.
+    Expression,
+    /// Any value, in whose strings Jinja runs.
+    Template,
+    /// A map of labels, or a selector string.
+    Selector,
+    /// A field's type in SimpleSchema notation, or a map of fields.
+    Schema,
+    OneOf(&'static [&'static str]),
+    List(&'static Form),
+    /// A map whose keys the author chooses.
+    Named(&'static Form),
+    Section(&'static [Key]),
+}
+
+const fn key(name: &'static str, form: Form, doc: &'static str) -> Key {
+    Key { name, form, required: false, doc }
+}
+
+const fn required(name: &'static str, form: Form, doc: &'static str) -> Key {
+    Key { name, form, required: true, doc }
+}
+
+const STRINGS: Form = Form::List(&Form::String);
+const FORMAT: Key = key("format", Form::Count, "The rule format's version; 1 when absent.");
+const VARS: Key = key("vars", Form::Named(&Form::Template), "Named values, read as `vars.NAME`.");
+const TYPES: Key = key("types", Form::Named(&Form::Schema), "Named shapes and scalar aliases for schemas.");
+const API_VERSION: Key = required("apiVersion", Form::String, "The kind's group and version, such as `apps/v1`.");
+const KIND: Key = required("kind", Form::String, "The kind, such as `Deployment`.");
+const PLURAL: Key = key("plural", Form::String, "The kind's plural; guessed when absent.");
+const IF: Key = key("if", Form::Expression, "When false, it is not wanted and reads as none.");
+const FOR: Key = key("for", Form::String, "`item in expression`: once for each item.");
+const CROSS_NAMESPACE: Key =
+    key("crossNamespace", Form::Boolean, "Allows it outside a namespaced parent's namespace, or cluster-scoped.");
+
+pub const RULE: &[Key] = &[
+    FORMAT,
+    key("name", Form::String, "The rule's identity; the kind in lower case when absent."),
+    key("formerly", STRINGS, "Earlier names, whose children this rule keeps."),
+    required("watch", Form::Section(WATCH), "The kind of the parents."),
+    key("crd", Form::Section(CRD), "Present: the engine generates and installs the CRD."),
+    key("use", STRINGS, "Libraries whose vars and types this rule can use."),
+    key("env", Form::Named(&Form::Any), "Operator variables that templates may read, with defaults; null if required."),
+    VARS,
+    key("lookups", Form::Named(&Form::Section(LOOKUP)), "Objects to read and watch, as `lookups.ID`."),
+    key("children", Form::Named(&Form::Section(CHILD)), "The objects to keep, by id."),
+    key("status", Form::Named(&Form::Template), "Fields for the parent's status."),
+    key("conditions", Form::Named(&Form::Section(CONDITION)), "Extra conditions, by type."),
+    key("finalize", Form::Section(FINALIZE), "Holds a deleted parent until these children are ready."),
+    key("permissions", Form::List(&Form::Section(PERMISSION)), "RBAC rules that cannot be derived, such as `bind`."),
+    key(
+        "rollout",
+        Form::Section(ROLLOUT),
+        "How a change of this rule reaches existing parents; all at once when absent.",
+    ),
+];
+
+pub const LIBRARY: &[Key] = &[FORMAT, required("library", Form::String, "The name that rules `use`."), VARS, TYPES];
+
+pub const WATCH: &[Key] =
+    &[API_VERSION, KIND, PLURAL, key("selector", Form::Selector, "Only objects with these labels are parents.")];
+
+pub const CRD: &[Key] = &[
+    PLURAL,
+    key("scope", Form::OneOf(&["Namespaced", "Cluster"]), "Where parents live; Namespaced when absent."),
+    key("shortNames", STRINGS, "Short names for kubectl."),
+    key("categories", STRINGS, "Groups of kinds for kubectl, such as `all`."),
+    key("columns", Form::Named(&Form::String), "Columns for `kubectl get`: title to JSONPath."),
+    key("scale", Form::Section(SCALE), "Lets `kubectl scale` and autoscalers work on the parent."),
+    key("validations", Form::List(&Form::Section(VALIDATION)), "CEL rules, with `self` the spec."),
+    TYPES,
+    key("spec", Form::Named(&Form::Schema), "The spec's fields, each as `type | marker=value ...`."),
+    key("status", Form::Named(&Form::Schema), "Types of status fields; one without accepts any value."),
+    key("openAPI", Form::Named(&Form::Any), "A plain OpenAPI schema for the spec, instead of `spec`."),
+    key("allowBreaking", Form::Boolean, "Allows a change that would break stored objects."),
+];
+
+pub const SCALE: &[Key] = &[
+    required("spec", Form::String, "The path of the wanted count, such as `.spec.size`."),
+    required("status", Form::String, "The path of the observed count, such as `.status.replicas`."),
+    key("selector", Form::String, "The path of the pods' selector string, which autoscalers need."),
+];
+
+pub const VALIDATION: &[Key] = &[
+    required("rule", Form::String, "A CEL expression that must hold."),
+    key("message", Form::String, "What the user is told when it does not."),
+];
+
+pub const LOOKUP: &[Key] = &[
+    API_VERSION,
+    KIND,
+    PLURAL,
+    key("name", Form::String, "Reads this one object; its readers wait for it."),
+    key("selector", Form::Selector, "Reads the objects with these labels, as a list sorted by name."),
+    key("namespace", Form::String, "Where to look; the parent's namespace when absent."),
+    key("optional", Form::Boolean, "A missing object reads as none, and nothing waits for it."),
+    IF,
+    FOR,
+    CROSS_NAMESPACE,
+];
+
+pub const CHILD: &[Key] = &[
+    required("template", Form::Named(&Form::Template), "The object. Its name and namespace default to the parent's."),
+    PLURAL,
+    IF,
+    FOR,
+    key("after", STRINGS, "Children that must be ready before this one is created or updated."),
+    key("ready", Form::Expression, "Replaces the built-in health check; `self` is the live object."),
+    key("update", Form::OneOf(&["apply", "once", "recreate"]), "How a change reaches it; apply when absent."),
+    key("delete", Form::String, "`cascade` or `retain`; templated. Kinds that hold data default to retain."),
+    key("adopt", Form::Boolean, "Takes over an existing object that no one else controls."),
+    key("ignore", Form::Template, "Paths set at creation whose live value is then kept."),
+    key("generate", Form::Named(&Form::Section(GENERATE)), "Keys of a Secret to fill once with random text."),
+    CROSS_NAMESPACE,
+];
+
+pub const GENERATE: &[Key] = &[key("length", Form::Count, "How many letters and digits; 32 when absent.")];
+
+pub const CONDITION: &[Key] = &[
+    required("when", Form::Expression, "True, False, or Unknown for none."),
+    key("reason", Form::String, "One CamelCase word, templated; the type when absent."),
+    key("message", Form::String, "A sentence, templated."),
+];
+
+pub const FINALIZE: &[Key] = &[
+    key("children", Form::Named(&Form::Section(CHILD)), "Objects to make when the parent is deleted."),
+    key("timeout", Form::Duration, "Lets the parent go after this long, ready or not."),
+];
+
+pub const PERMISSION: &[Key] = &[
+    required("apiGroups", STRINGS, "API groups; \"\" is the core group."),
+    required("resources", STRINGS, "Plural names of resources."),
+    key("resourceNames", STRINGS, "Limits it to these objects."),
+    required("verbs", STRINGS, "What is allowed."),
+];
+
+pub const ROLLOUT: &[Key] = &[
+    required("batch", Form::Count, "How many parents may be changed and not yet Ready at one time."),
+    key("timeout", Form::Duration, "A parent that is not Ready after this long halts the rollout; 10m when absent."),
+];
+
+/// A map whose keys were checked against one of the tables.
+pub(super) struct Section<'a> {
+    node: &'a Node,
+}
+
+impl<'a> Section<'a> {
+    /// Reports unknown and missing keys. `title` names the map in messages, and `at` is where its own key is.
+    pub fn new(node: &'a Node, keys: &[Key], title: &str, at: &Place, found: &mut Diagnostics) -> Section<'a> {
+        let section = Section { node };
+        let Some(entries) = found.keep(node.map()) else { return section };
+        let names = || keys.iter().map(|key| key.name);
+        let mut explained = Vec::new();
+        for entry in entries.iter().filter(|entry| !names().any(|name| name == entry.key)) {
+            let in_template = ["apiVersion", "kind", "metadata", "spec", "data"].contains(&&*entry.key);
+            let help = match entry.key.strip_prefix('$').unwrap_or(&entry.key) {
+                _ if in_template && names().any(|name| name == "template") => {
+                    explained.push("template");
+                    "the object itself goes under `template:`".into()
+                }
+                word => suggest(word, names()),
+            };
+            explained.extend(nearest(&entry.key, names()));
+            found.push(Diagnostic::error(&entry.place, format!("unknown key `{}` in {title}", entry.key)).help(help));
+        }
+        for key in
+            keys.iter().filter(|key| key.required && section.get(key.name).is_none() && !explained.contains(&key.name))
+        {
+            let message = format!("{title} has no `{}`", key.name);
+            found.push(Diagnostic::error(at, message).help(format!("add `{}`. {}", key.name, key.doc)));
+        }
+        section
+    }
+
+    /// The section under `key`, even if nothing is written in it.
+    pub fn section(&self, key: &str, keys: &[Key], found: &mut Diagnostics) -> Option<Section<'a>> {
+        let entry = self.node.entry(key)?;
+        Some(Section::new(&entry.value, keys, &format!("`{key}`"), &entry.place, found))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&'a Node> {
+        self.node.get(key).filter(|node| !node.is_null())
+    }
+
+    /// Where `key` is written, else where the map is.
+    pub fn place(&self, key: &str) -> &'a Place {
+        self.node.entry(key).map_or(&self.node.place, |entry| &entry.place)
+    }
+
+    pub fn string(&self, key: &str, found: &mut Diagnostics) -> Option<&'a str> {
+        found.keep(self.get(key)?.string())
+    }
+
+    pub fn flag(&self, key: &str, found: &mut Diagnostics) -> bool {
+        self.get(key).and_then(|node| found.keep(node.boolean())).unwrap_or(false)
+    }
+
+    pub fn entries(&self, key: &str, found: &mut Diagnostics) -> &'a [crate::yaml::Entry] {
+        self.get(key).and_then(|node| found.keep(node.map())).unwrap_or_default()
+    }
+
+    pub fn items(&self, key: &str, found: &mut Diagnostics) -> &'a [Node] {
+        self.get(key).and_then(|node| found.keep(node.list())).unwrap_or_default()
+    }
+
+    /// A list of strings with their places; one alone needs no brackets.
+    pub fn strings(&self, key: &str, found: &mut Diagnostics) -> Vec<(String, Place)> {
+        let nodes = match self.get(key) {
+            Some(one) if one.as_str().is_some() => std::slice::from_ref(one),
+            _ => self.items(key, found),
+        };
+        nodes.iter().filter_map(|node| Some((found.keep(node.string())?.to_owned(), node.place.clone()))).collect()
+    }
+
+    pub fn one_of(&self, key: &str, choices: &[&'static str], found: &mut Diagnostics) -> Option<&'a str> {
+        let (node, text) = (self.get(key)?, self.string(key, found)?);
+        if !choices.contains(&text) {
+            found.push(not_one_of(key, text, choices, &node.place));
+        }
+        Some(text)
+    }
+
+    pub fn duration(&self, key: &str, found: &mut Diagnostics) -> Option<std::time::Duration> {
+        let node = self.get(key)?;
+        let parsed = super::parse_duration(found.keep(node.text())?);
+        found.keep(
+            parsed.map_err(|message| {
+                Diagnostic::error(&node.place, message).help("give a number and its unit: s, m or h")
+            }),
+        )
+    }
+}
+
+pub(super) fn not_one_of(key: &str, text: &str, choices: &[&str], place: &Place) -> Diagnostic {
+    Diagnostic::error(place, format!("`{key}` cannot be `{text}`")).help(suggest(text, choices.iter().copied()))
+}

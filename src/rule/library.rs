@@ -1,0 +1,67 @@
+//! Libraries: vars and types that rules share.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::keys::{self, Section};
+use super::parse::check_format;
+use crate::template::{Compiler, Tree};
+use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, Place, suggest};
+
+#[derive(Debug)]
+pub(super) struct Library {
+    pub name: String,
+    pub place: Place,
+    pub vars: Vec<(Entry, Tree)>,
+    pub types: Vec<Entry>,
+}
+
+impl Library {
+    pub fn parse(node: &Node, found: &mut Diagnostics) -> Option<Library> {
+        let errors = found.errors();
+        let section = Section::new(node, keys::LIBRARY, "a library", &node.place, found);
+        check_format(&section, found);
+        let vars =
+            section.entries("vars", found).iter().map(|entry| (entry.clone(), Compiler::new(found).tree(&entry.value)));
+        let library = Library {
+            vars: vars.collect(),
+            types: section.entries("types", found).to_vec(),
+            name: section.string("library", found)?.into(),
+            place: section.place("library").clone(),
+        };
+        (found.errors() == errors).then_some(library)
+    }
+}
+
+/// What the libraries that a rule uses offer it.
+#[derive(Default)]
+pub(super) struct Imports<'a> {
+    pub vars: Vec<&'a (Entry, Tree)>,
+    pub types: Vec<&'a Entry>,
+}
+
+impl<'a> Imports<'a> {
+    pub fn new(rule: &Section, libraries: &'a BTreeMap<String, Arc<Library>>, found: &mut Diagnostics) -> Imports<'a> {
+        let mut imports = Imports::default();
+        for (name, place) in rule.strings("use", found) {
+            let Some(library) = libraries.get(&name) else {
+                let help = suggest(&name, libraries.keys().map(String::as_str));
+                found.push(Diagnostic::error(&place, format!("unknown library `{name}`")).help(help));
+                continue;
+            };
+            let vars = library
+                .vars
+                .iter()
+                .map(|(var, _)| var)
+                .filter(|var| imports.vars.iter().any(|(it, _)| it.key == var.key));
+            let types = library.types.iter().filter(|named| imports.types.iter().any(|it| it.key == named.key));
+            for twice in vars.chain(types) {
+                let message = format!("`{}` comes from `{name}` and from an earlier library", twice.key);
+                found.push(Diagnostic::error(&place, message).help("rename it in one of them"));
+            }
+            imports.vars.extend(&library.vars);
+            imports.types.extend(&library.types);
+        }
+        imports
+    }
+}

@@ -1,0 +1,251 @@
+//! Files to checked, compiled rules.
+
+pub mod crd;
+mod duration;
+mod fields;
+pub mod files;
+pub mod keys;
+mod library;
+mod order;
+mod parse;
+mod reads;
+mod secrecy;
+mod set;
+mod steps;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use duration::parse_duration;
+pub use set::{RuleSet, load};
+
+use crate::kinds::{Kind, Shape};
+use crate::object::Selector;
+use crate::template::{Loop, Program, Tree};
+use crate::yaml::Place;
+
+/// The conditions that the engine itself writes.
+pub const ENGINE_CONDITIONS: [&str; 3] = ["Ready", "Reconciling", "Stalled"];
+/// The status field that holds the parent's record.
+pub const RECORD_FIELD: &str = "bylaw";
+
+#[derive(Debug)]
+pub struct Rule {
+    pub name: String,
+    pub formerly: Vec<String>,
+    /// Where `watch` is written.
+    pub place: Place,
+    /// A hash of all that the rule says, its libraries included and its comments not.
+    pub digest: u64,
+    /// The same without `rollout`, so that changing the pace of a rollout starts none.
+    pub revision: u64,
+    pub watch: Watch,
+    pub crd: Option<crd::Crd>,
+    pub env: BTreeMap<String, EnvVar>,
+    /// Vars, lookups and children, each after all that it needs.
+    pub steps: Vec<Step>,
+    pub status: Vec<StatusPart>,
+    pub conditions: Vec<Condition>,
+    pub finalize: Option<Finalize>,
+    /// RBAC policy rules, as written.
+    pub permissions: Vec<serde_json::Value>,
+    pub rollout: Option<Rollout>,
+}
+
+#[derive(Debug)]
+pub struct Watch {
+    pub kind: Kind,
+    pub plural: Option<String>,
+    pub selector: Selector,
+}
+
+#[derive(Debug)]
+pub struct EnvVar {
+    /// None if the variable is required.
+    pub default: Option<String>,
+    pub place: Place,
+}
+
+#[derive(Debug)]
+pub struct Step {
+    pub id: String,
+    pub place: Place,
+    pub action: Action,
+    pub inputs: Inputs,
+}
+
+/// What a step, status field or condition draws on.
+#[derive(Debug, Default)]
+pub struct Inputs {
+    /// The steps that it reads, by index.
+    pub steps: Vec<usize>,
+    /// The children that must be ready first, by index.
+    pub after: Vec<usize>,
+    /// Whether a Secret's values may reach it.
+    pub secret: bool,
+}
+
+#[derive(Debug)]
+pub enum Action {
+    Var(Tree),
+    Lookup(Box<Lookup>),
+    Child(Box<Child>),
+}
+
+/// The objects that a child or lookup is about.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Target {
+    pub kind: Kind,
+    /// As written; else see [`Kind::guess_plural`].
+    pub plural: Option<String>,
+    pub reach: Reach,
+}
+
+/// Where a child or lookup can be, if its kind is namespaced.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Reach {
+    /// In its parent's namespace; anywhere under a cluster-scoped parent.
+    Parent,
+    Namespace(String),
+    Anywhere,
+}
+
+#[derive(Debug)]
+pub struct Lookup {
+    pub target: Target,
+    pub each: Option<Loop>,
+    pub when: Option<Program>,
+    pub namespace: Option<Tree>,
+    pub find: Find,
+    pub cross_namespace: bool,
+}
+
+#[derive(Debug)]
+pub enum Find {
+    Name {
+        name: Tree,
+        optional: bool,
+    },
+    /// `common` is what the selector demands whatever the parent, so the watch can demand it too.
+    Selector {
+        selector: Tree,
+        common: Selector,
+    },
+}
+
+#[derive(Debug)]
+pub struct Child {
+    pub target: Target,
+    pub template: Tree,
+    /// The field types of its kind, as far as they are known.
+    pub shape: Arc<Shape>,
+    pub each: Option<Loop>,
+    pub when: Option<Program>,
+    pub after: Vec<(String, Place)>,
+    pub ready: Option<Program>,
+    pub update: Update,
+    pub delete: Option<Tree>,
+    pub adopt: bool,
+    pub ignore: Option<Tree>,
+    /// Keys of the Secret, with their lengths.
+    pub generate: Vec<(String, usize)>,
+    pub cross_namespace: bool,
+    /// Whether it stands under `finalize`, and so is wanted only while its parent is being deleted.
+    pub finalizing: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Update {
+    Apply,
+    Once,
+    Recreate,
+}
+
+/// Renders to a map of status fields. Each field is a part of its own where it can be, so that it fails alone.
+#[derive(Debug)]
+pub struct StatusPart {
+    /// None when directives or templates decide the keys.
+    pub key: Option<String>,
+    pub tree: Tree,
+    pub inputs: Inputs,
+}
+
+#[derive(Debug)]
+pub struct Condition {
+    pub name: String,
+    pub when: Program,
+    pub reason: Option<Tree>,
+    pub message: Option<Tree>,
+    pub inputs: Inputs,
+}
+
+#[derive(Debug)]
+pub struct Finalize {
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub struct Rollout {
+    pub batch: usize,
+    pub timeout: Duration,
+}
+
+impl Rule {
+    pub fn children(&self) -> impl Iterator<Item = (&Step, &Child)> {
+        self.steps.iter().filter_map(|step| match &step.action {
+            Action::Child(child) => Some((step, &**child)),
+            _ => None,
+        })
+    }
+
+    pub fn lookups(&self) -> impl Iterator<Item = (&Step, &Lookup)> {
+        self.steps.iter().filter_map(|step| match &step.action {
+            Action::Lookup(lookup) => Some((step, &**lookup)),
+            _ => None,
+        })
+    }
+
+    pub fn writes_status(&self) -> bool {
+        self.crd.is_some() || !self.status.is_empty() || !self.conditions.is_empty()
+    }
+
+    /// Whether a parent can ever need the finalizer.
+    pub fn may_hold(&self) -> bool {
+        self.finalize.is_some() || self.children().any(|(_, child)| child.cross_namespace)
+    }
+
+    /// Its name, then its former names.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&self.name).chain(&self.formerly).map(String::as_str)
+    }
+
+    pub fn parent_plural(&self) -> String {
+        let written = self.crd.as_ref().map(|crd| &crd.plural).or(self.watch.plural.as_ref());
+        written.cloned().unwrap_or_else(|| self.watch.kind.guess_plural())
+    }
+}
+
+impl Step {
+    /// `vars`, `lookups` or `children`.
+    pub fn group(&self) -> &'static str {
+        match self.action {
+            Action::Var(_) => "vars",
+            Action::Lookup(_) => "lookups",
+            Action::Child(_) => "children",
+        }
+    }
+
+    /// The name by which templates read it, such as `children.web`.
+    pub fn label(&self) -> String {
+        format!("{}.{}", self.group(), self.id)
+    }
+
+    pub fn target(&self) -> Option<&Target> {
+        match &self.action {
+            Action::Var(_) => None,
+            Action::Lookup(lookup) => Some(&lookup.target),
+            Action::Child(child) => Some(&child.target),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Putting steps in dependency order.
+
+use super::{Action, Rule, Step, reads};
+use crate::template::Read;
+use crate::yaml::{Diagnostic, Diagnostics, suggest};
+
+/// Sorts the steps so that each follows what it needs, and otherwise stays in written order. False on a cycle.
+pub(super) fn arrange(rule: &mut Rule, found: &mut Diagnostics) -> bool {
+    link(rule, found);
+    let mut order = Vec::new();
+    for start in 0..rule.steps.len() {
+        if let Err(cycle) = visit(start, &rule.steps, &mut Vec::new(), &mut order) {
+            let names: Vec<String> = cycle.iter().map(|&index| rule.steps[index].label()).collect();
+            let error = Diagnostic::error(&rule.steps[cycle[0]].place, format!("a cycle: {}", names.join(" -> ")));
+            found.push(error.help("each reads the next or comes `after` it; remove one of these links"));
+            return false;
+        }
+    }
+    let mut unsorted: Vec<Option<Step>> = rule.steps.drain(..).map(Some).collect();
+    rule.steps = order.iter().filter_map(|&index| unsorted[index].take()).collect();
+    link(rule, &mut Diagnostics::default());
+    true
+}
+
+/// Fills in every index, for the steps as they now stand.
+fn link(rule: &mut Rule, found: &mut Diagnostics) {
+    for index in 0..rule.steps.len() {
+        let step = &rule.steps[index];
+        let (read, after) = (read_by(&reads::of_step(step), &rule.steps, Some(index)), after(step, &rule.steps, found));
+        let is_finalizing = |step: &Step| matches!(&step.action, Action::Child(child) if child.finalizing);
+        if let Some(&late) = read.iter().chain(&after).find(|&&other| is_finalizing(&rule.steps[other]))
+            && step.group() == "children"
+            && !is_finalizing(step)
+        {
+            let message = format!(
+                "`{}` exists only while the parent is deleted, so this would wait for ever",
+                rule.steps[late].id
+            );
+            found.push(
+                Diagnostic::error(&step.place, message).help("an ordinary child cannot depend on one under `finalize`"),
+            );
+        }
+        rule.steps[index].inputs.steps = read;
+        rule.steps[index].inputs.after = after;
+    }
+    for part in &mut rule.status {
+        part.inputs.steps = read_by(&part.tree.reads(), &rule.steps, None);
+    }
+    for condition in &mut rule.conditions {
+        condition.inputs.steps = read_by(&reads::of_condition(condition), &rule.steps, None);
+    }
+}
+
+/// Reading a whole group, or a computed key of it, reads all its other members.
+fn read_by(reads: &[&Read], steps: &[Step], reader: Option<usize>) -> Vec<usize> {
+    let is_read = |index: &usize| {
+        let step = &steps[*index];
+        reads
+            .iter()
+            .any(|read| read.root == step.group() && read.key(0).map_or(reader != Some(*index), |id| id == step.id))
+    };
+    (0..steps.len()).filter(is_read).collect()
+}
+
+fn after(step: &Step, steps: &[Step], found: &mut Diagnostics) -> Vec<usize> {
+    let Action::Child(child) = &step.action else { return Vec::new() };
+    let children = || steps.iter().enumerate().filter(|(_, other)| other.group() == "children");
+    let indexes = child.after.iter().filter_map(|(id, place)| {
+        let index = children().find(|(_, other)| other.id == *id).map(|(index, _)| index);
+        found.keep(index.ok_or_else(|| {
+            let help = suggest(id.trim_start_matches("children."), children().map(|(_, other)| other.id.as_str()));
+            Diagnostic::error(place, format!("no child has the id `{id}`")).help(help)
+        }))
+    });
+    indexes.collect()
+}
+
+fn visit(index: usize, steps: &[Step], trail: &mut Vec<usize>, order: &mut Vec<usize>) -> Result<(), Vec<usize>> {
+    if let Some(start) = trail.iter().position(|&earlier| earlier == index) {
+        return Err([&trail[start..], &[index]].concat());
+    }
+    if !order.contains(&index) {
+        trail.push(index);
+        let inputs = &steps[index].inputs;
+        inputs.steps.iter().chain(&inputs.after).try_for_each(|&needed| visit(needed, steps, trail, order))?;
+        trail.pop();
+        order.push(index);
+    }
+    Ok(())
+}

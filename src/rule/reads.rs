@@ -1,0 +1,170 @@
+//! Checking what templates read against what the rule declares.
+
+use super::library::Imports;
+use super::{Action, Condition, Find, Rule, Step, fields};
+use crate::kinds::{self, Kind, Shape};
+use crate::template::{Loop, Program, Read, Tree};
+use crate::yaml::{Diagnostic, Diagnostics, suggest};
+
+const ROOTS: [&str; 8] = ["metadata", "spec", "parent", "env", "vars", "lookups", "children", "deleting"];
+
+fn of_parts<'a>(each: &'a Option<Loop>, programs: &[&'a Option<Program>], trees: &[Option<&'a Tree>]) -> Vec<&'a Read> {
+    let programs = each.iter().map(|each| &each.items).chain(programs.iter().copied().flatten());
+    programs.flat_map(|program| &program.reads).chain(trees.iter().flatten().flat_map(|tree| tree.reads())).collect()
+}
+
+pub(super) fn of_step(step: &Step) -> Vec<&Read> {
+    match &step.action {
+        Action::Var(tree) => tree.reads(),
+        Action::Lookup(lookup) => {
+            let (Find::Name { name: tree, .. } | Find::Selector { selector: tree, .. }) = &lookup.find;
+            of_parts(&lookup.each, &[&lookup.when], &[Some(tree), lookup.namespace.as_ref()])
+        }
+        Action::Child(child) => of_parts(
+            &child.each,
+            &[&child.when, &child.ready],
+            &[Some(&child.template), child.delete.as_ref(), child.ignore.as_ref()],
+        ),
+    }
+}
+
+pub(super) fn of_condition(condition: &Condition) -> Vec<&Read> {
+    let texts = condition.reason.iter().chain(&condition.message).flat_map(Tree::reads);
+    condition.when.reads.iter().chain(texts).collect()
+}
+
+fn of_reports(rule: &Rule) -> impl Iterator<Item = &Read> {
+    rule.status.iter().flat_map(|part| part.tree.reads()).chain(rule.conditions.iter().flat_map(of_condition))
+}
+
+pub(super) fn all(rule: &Rule) -> Vec<&Read> {
+    rule.steps.iter().flat_map(of_step).chain(of_reports(rule)).collect()
+}
+
+pub(super) fn check(rule: &Rule, imports: &Imports, found: &mut Diagnostics) {
+    let in_steps = rule.steps.iter().flat_map(|step| of_step(step).into_iter().map(move |read| (read, Some(step))));
+    for (read, step) in in_steps.chain(of_reports(rule).map(|read| (read, None))) {
+        found.keep(check_read(read, step, rule, imports));
+    }
+}
+
+fn check_read(read: &Read, step: Option<&Step>, rule: &Rule, imports: &Imports) -> Result<(), Diagnostic> {
+    let child = step.and_then(|step| match &step.action {
+        Action::Child(child) => Some(child),
+        _ => None,
+    });
+    let is_in = |reads: Vec<&Read>| reads.into_iter().any(|other| std::ptr::eq(other, read));
+    let misplaced =
+        |help: &str| Diagnostic::error(&read.place_of(0), format!("`{}` is not known here", read.root)).help(help);
+    match (read.root.as_str(), &rule.crd) {
+        ("deleting", _) => Ok(()),
+        ("metadata", _) => follow(read, 0, &kinds::metadata_shape(), false),
+        ("spec", Some(crd)) => follow(read, 0, &crd.spec_shape, true),
+        ("parent", Some(crd)) if read.key(0) == Some("spec") => follow(read, 1, &crd.spec_shape, true),
+        ("spec", None) => match kinds::builtin(&rule.watch.kind).map(|known| known.shape().field("spec").cloned()) {
+            Some(Some(spec)) => follow(read, 0, &spec, false),
+            Some(None) => {
+                Err(misplaced(&format!("a {} has no spec; read its fields through `parent`", rule.watch.kind.name)))
+            }
+            None => Ok(()),
+        },
+        ("parent", _) => follow_kind(read, 0, &rule.watch.kind),
+        ("env", _) => declared(read, rule.env.keys().map(String::as_str).collect()),
+        ("generated", _) => match child.filter(|child| !child.generate.is_empty() && is_in(child.template.reads())) {
+            Some(child) => declared(read, child.generate.iter().map(|(key, _)| key.as_str()).collect()),
+            None => Err(misplaced(
+                "only the template of a Secret with `generate` can read it; elsewhere, refer to that Secret",
+            )),
+        },
+        ("self", _) => match child.filter(|child| is_in(child.ready.iter().flat_map(|ready| &ready.reads).collect())) {
+            Some(child) => follow_kind(read, 0, &child.target.kind),
+            None => Err(misplaced("only a child's `ready` can read it; the parent is `parent`")),
+        },
+        (group @ ("vars" | "lookups" | "children"), _) => {
+            let members = || rule.steps.iter().filter(|step| step.group() == group);
+            let imported = imports.vars.iter().filter(|_| group == "vars").map(|(var, _)| var.key.as_str());
+            declared(read, members().map(|step| step.id.as_str()).chain(imported).collect())?;
+            members().find(|step| read.key(0) == Some(&step.id)).map_or(Ok(()), |step| follow_step(read, step))
+        }
+        (root, crd) => {
+            let help = match root {
+                _ if crd.as_ref().is_some_and(|crd| crd.spec_shape.field(root).is_some()) => {
+                    format!("did you mean `spec.{root}`?")
+                }
+                "status" => "did you mean `parent.status`?".into(),
+                "null" | "nil" => "write `none`".into(),
+                _ => match rule.steps.iter().find(|step| step.id == root) {
+                    Some(step) => format!("did you mean `{}`?", step.label()),
+                    None => suggest(root, ROOTS),
+                },
+            };
+            Err(Diagnostic::error(&read.place_of(0), format!("unknown name `{root}`")).help(help))
+        }
+    }
+}
+
+fn declared(read: &Read, names: Vec<&str>) -> Result<(), Diagnostic> {
+    let Some(name) = read.key(0).filter(|name| !names.contains(name)) else { return Ok(()) };
+    let help = match names.iter().find(|known| known.starts_with(&format!("{name}-"))) {
+        Some(hyphenated) => format!("a `-` subtracts: write `{}['{hyphenated}']`", read.root),
+        None => suggest(name, names),
+    };
+    Err(Diagnostic::error(&read.place_of(1), format!("`{}` has no `{name}`", read.root)).help(help))
+}
+
+fn follow_step(read: &Read, step: &Step) -> Result<(), Diagnostic> {
+    let (kind, is_list) = match &step.action {
+        Action::Var(_) => return Ok(()),
+        Action::Lookup(it) => (&it.target.kind, it.each.is_some() || matches!(it.find, Find::Selector { .. })),
+        Action::Child(it) => (&it.target.kind, it.each.is_some()),
+    };
+    if is_list && read.key(1).is_some() {
+        return Err(on_list(read, 1));
+    }
+    follow_kind(read, 1 + usize::from(is_list), kind)
+}
+
+fn follow_kind(read: &Read, from: usize, kind: &Kind) -> Result<(), Diagnostic> {
+    kinds::builtin(kind).map_or(Ok(()), |known| follow(read, from, &known.shape(), false))
+}
+
+fn path_to(read: &Read, depth: usize) -> String {
+    let keys = read.path[..depth].iter().map(|key| key.as_ref().map_or("[]".into(), |key| format!(".{key}")));
+    format!("`{}{}`", read.root, keys.collect::<String>())
+}
+
+fn on_list(read: &Read, depth: usize) -> Diagnostic {
+    let key = read.key(depth).unwrap_or_default();
+    Diagnostic::error(
+        &read.place_of(depth + 1),
+        format!("{} is a list, so it has no field `{key}`", path_to(read, depth)),
+    )
+    .help(format!("take one item with `[0]`, or all with `| map(attribute='{key}')`"))
+}
+
+/// Follows the path from its key `from`. `complete` says that the shape is the rule's own, and so has every field.
+fn follow(read: &Read, from: usize, mut shape: &Shape, complete: bool) -> Result<(), Diagnostic> {
+    for depth in from..read.path.len() {
+        let owner = path_to(read, depth);
+        shape = match (shape, read.key(depth)) {
+            (Shape::List(item), None) | (Shape::Map(item), _) => item,
+            (Shape::Any, _) | (_, None) => break,
+            (Shape::List(_), Some(_)) => return Err(on_list(read, depth)),
+            (Shape::Object(fields), Some(key)) => match fields.get(key) {
+                Some(field) => field,
+                None if complete => {
+                    let error = Diagnostic::error(&read.place_of(depth + 1), format!("{owner} has no field `{key}`"));
+                    return Err(error.help(suggest(key, fields.keys().map(|name| &**name))));
+                }
+                None => {
+                    return fields::unknown_field(key, shape, &owner, &read.place_of(depth + 1)).map_or(Ok(()), Err);
+                }
+            },
+            (scalar, Some(key)) => {
+                let message = format!("{owner} is {}, so it has no field `{key}`", scalar.describe());
+                return Err(Diagnostic::error(&read.place_of(depth + 1), message).help(format!("read {owner} itself")));
+            }
+        };
+    }
+    Ok(())
+}

@@ -1,0 +1,119 @@
+//! Following Secrets' values through a rule. Where they surely reach a public place, that is an error; where
+//! they only may, the place is marked, and the planner masks it.
+
+use std::collections::HashMap;
+
+use super::{Action, Rule, Step, reads};
+use crate::template::{Read, Tree};
+use crate::yaml::{Diagnostic, Diagnostics};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
+enum Exposure {
+    #[default]
+    None,
+    /// An object that holds such values is read whole, so a filter may or may not pick them.
+    Possible,
+    Certain,
+}
+
+struct Flow<'a> {
+    rule: &'a Rule,
+    /// By step, for those seen so far.
+    steps: Vec<Exposure>,
+    /// For a var that is a plain map, by its step and key.
+    fields: HashMap<(usize, &'a str), Exposure>,
+}
+
+/// The steps must be in dependency order.
+pub(super) fn check(rule: &mut Rule, found: &mut Diagnostics) {
+    let mut flow = Flow { rule, steps: Vec::new(), fields: HashMap::new() };
+    for (index, step) in rule.steps.iter().enumerate() {
+        flow.add(index, step);
+    }
+    let mut refuse = |reads: Vec<&Read>, place: &str| {
+        if let Some(read) = reads.into_iter().find(|read| flow.of_read(read) == Exposure::Certain) {
+            let error =
+                Diagnostic::error(&read.place_of(read.path.len()), format!("a Secret's data would show in {place}"));
+            found.push(error.help(
+                "more people can read that than the Secret, and a hash is no cover; use the Secret's name instead",
+            ));
+        }
+    };
+    for (_, child) in rule.children() {
+        let metadata = child.template.get("metadata");
+        let names = ["name", "namespace"].into_iter().filter_map(|key| metadata?.get(key));
+        refuse(names.flat_map(Tree::reads).collect(), "a name");
+    }
+    rule.status.iter().for_each(|part| refuse(part.tree.reads(), "the status"));
+    for condition in &rule.conditions {
+        refuse(condition.reason.iter().chain(&condition.message).flat_map(Tree::reads).collect(), "a condition");
+    }
+
+    let is_secret = |reads: Vec<&Read>| flow.of(reads) > Exposure::None;
+    let status: Vec<bool> = rule.status.iter().map(|part| is_secret(part.tree.reads())).collect();
+    let conditions: Vec<bool> = rule.conditions.iter().map(|it| is_secret(reads::of_condition(it))).collect();
+    let steps = flow.steps;
+    for (step, exposure) in rule.steps.iter_mut().zip(steps) {
+        step.inputs.secret = exposure > Exposure::None || (step.group() == "children" && is_secret_kind(step));
+    }
+    rule.status.iter_mut().zip(status).for_each(|(part, secret)| part.inputs.secret = secret);
+    rule.conditions.iter_mut().zip(conditions).for_each(|(condition, secret)| condition.inputs.secret = secret);
+}
+
+fn is_secret_kind(step: &Step) -> bool {
+    step.target().is_some_and(|target| target.kind.is_secret())
+}
+
+impl<'a> Flow<'a> {
+    fn add(&mut self, index: usize, step: &'a Step) {
+        if let Action::Var(Tree::Map(map)) = &step.action
+            && map.merge.is_none()
+        {
+            for (key, value) in map.entries.iter().filter_map(|(key, value)| Some((key.as_str()?, value))) {
+                self.fields.insert((index, key), self.of(value.reads()));
+            }
+        }
+        self.steps.push(self.of(reads::of_step(step)));
+    }
+
+    fn of(&self, reads: Vec<&Read>) -> Exposure {
+        reads.into_iter().map(|read| self.of_read(read)).max().unwrap_or_default()
+    }
+
+    fn of_read(&self, read: &Read) -> Exposure {
+        match read.root.as_str() {
+            _ if read.tested => Exposure::None,
+            "generated" => Exposure::Certain,
+            "parent" if self.rule.watch.kind.is_secret() => of_secret(read.key(0)),
+            group => {
+                let seen = self.rule.steps.iter().zip(&self.steps).enumerate();
+                let named =
+                    seen.filter(|(_, (step, _))| step.group() == group && read.key(0).is_none_or(|id| id == step.id));
+                named.map(|(index, (step, whole))| self.of_step(read, index, step, *whole)).max().unwrap_or_default()
+            }
+        }
+    }
+
+    fn of_step(&self, read: &Read, index: usize, step: &Step, whole: Exposure) -> Exposure {
+        let field = read.path.iter().skip(1).flatten().next().map(String::as_str);
+        match &step.action {
+            Action::Var(_) if read.key(0).is_none() => whole.min(Exposure::Possible),
+            Action::Var(_) => match read.key(1).and_then(|key| self.fields.get(&(index, key))) {
+                Some(exposure) => *exposure,
+                None if whole == Exposure::Possible && field == Some("metadata") => Exposure::None,
+                None => whole,
+            },
+            _ if is_secret_kind(step) => of_secret(field),
+            Action::Child(_) if field != Some("status") && read.key(2) != Some("name") => whole.min(Exposure::Possible),
+            _ => Exposure::None,
+        }
+    }
+}
+
+fn of_secret(field: Option<&str>) -> Exposure {
+    match field {
+        Some("data" | "stringData") => Exposure::Certain,
+        Some(_) => Exposure::None,
+        None => Exposure::Possible,
+    }
+}

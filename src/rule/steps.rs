@@ -1,0 +1,303 @@
+//! Parsing vars, lookups and children.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::keys::{self, Section};
+use super::{Action, Child, Find, Inputs, Lookup, Reach, Rule, Step, Target, Update, fields};
+use crate::kinds::{self, Kind, Shape};
+use crate::object::{FieldPath, Selector, is_dns_label, is_dns_subdomain, is_label_value};
+use crate::template::{Compiler, Loop, Program, Tree};
+use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, nearest};
+
+pub(super) const SELECTOR_HELP: &str = "write a map such as `{app: web}`, or a string such as `app=web,tier!=db`";
+const DEFAULT_GENERATED_LENGTH: usize = 32;
+
+impl Step {
+    pub(super) fn new(entry: &Entry, action: Action) -> Step {
+        Step { id: entry.key.clone(), place: entry.place.clone(), action, inputs: Inputs::default() }
+    }
+}
+
+/// The steps in written order.
+pub(super) fn parse(top: &Section, finalize: Option<&Section>, found: &mut Diagnostics) -> Vec<Step> {
+    let mut steps = Vec::new();
+    for entry in top.entries("vars", found) {
+        steps.push(Step::new(entry, Action::Var(Compiler::new(found).tree(&entry.value))));
+    }
+    for entry in top.entries("lookups", found) {
+        steps.push(Step::new(entry, Action::Lookup(Box::new(lookup(entry, found)))));
+    }
+    for (section, finalizing) in [(Some(top), false), (finalize, true)] {
+        for entry in section.map(|section| section.entries("children", found)).unwrap_or_default() {
+            steps.push(Step::new(entry, Action::Child(Box::new(child(entry, finalizing, found)))));
+        }
+    }
+    for (index, step) in steps.iter().enumerate() {
+        if step.id.is_empty() || !is_label_value(&step.id) {
+            let help = "use at most 63 letters, digits, `_` and `-`; directives go inside a value, not beside ids";
+            found.push(Diagnostic::error(&step.place, format!("`{}` cannot be an id", step.id)).help(help));
+        } else if step.group() == "children" && steps[..index].iter().any(|other| other.label() == step.label()) {
+            let error = Diagnostic::error(&step.place, format!("`{}` is the id of an ordinary child too", step.id));
+            found.push(error.help("give it another id"));
+        }
+    }
+    steps
+}
+
+/// A literal `apiVersion` and `kind`. Their absence is for the caller to report.
+pub(super) fn kind(api_version: Option<&Node>, name: Option<&Node>, found: &mut Diagnostics) -> Kind {
+    let mut literal = |node: Option<&Node>, key: &str, valid: fn(&str) -> bool, example: &str| {
+        let (node, text) = node.and_then(|node| Some((node, found.keep(node.string())?)))?;
+        let error = if text.contains("{{") || text.contains("{%") {
+            Diagnostic::error(&node.place, format!("`{key}` cannot be a template"))
+                .help("permissions are derived from it; write one child for each kind, and choose with `if`")
+        } else if !valid(text) {
+            Diagnostic::error(&node.place, format!("`{text}` cannot be a value of `{key}`"))
+                .help(format!("write it like {example}"))
+        } else {
+            return Some((node.place.clone(), text.to_owned()));
+        };
+        found.push(error);
+        None
+    };
+    let is_api_version = |text: &str| match text.split_once('/') {
+        Some((group, version)) => is_dns_subdomain(group) && is_dns_label(version),
+        None => text == "v1",
+    };
+    let is_kind = |text: &str| text.starts_with(char::is_alphabetic) && is_dns_label(&text.to_ascii_lowercase());
+    let api_version = literal(api_version, "apiVersion", is_api_version, "`v1`, `apps/v1` or `example.com/v1`");
+    let name = literal(name, "kind", is_kind, "`Deployment`");
+    let Some(((version_place, api_version), (name_place, name))) = api_version.zip(name) else {
+        return Kind::new("", "");
+    };
+    let kind = Kind { api_version, name };
+    let siblings =
+        || kinds::builtins().iter().filter(|known| known.api_version == kind.api_version).map(|known| known.kind);
+    let is_reserved = !kind.group().contains('.') || siblings().next().is_some();
+    if kinds::builtin(&kind).is_none() && is_reserved {
+        let unknown = format!("{} has no kind `{}`", kind.api_version, kind.name);
+        found.push(
+            match (kinds::builtins().iter().find(|known| known.kind == kind.name), nearest(&kind.name, siblings())) {
+                (Some(known), _) => Diagnostic::error(&version_place, unknown)
+                    .help(format!("write `apiVersion: {}`", known.api_version)),
+                (None, Some(known)) => Diagnostic::error(&name_place, unknown).help(format!("did you mean `{known}`?")),
+                (None, None) => Diagnostic::warning(&name_place, format!("{unknown} that this bylaw knows"))
+                    .help("if the cluster serves it, it will work, but its fields are not checked"),
+            },
+        );
+    }
+    kind
+}
+
+pub(super) fn plural(section: &Section, found: &mut Diagnostics) -> Option<String> {
+    let (node, plural) = (section.get("plural")?, section.string("plural", found)?);
+    if !is_dns_label(plural) {
+        found.push(
+            Diagnostic::error(&node.place, format!("`{plural}` cannot be a plural"))
+                .help("use lower-case letters and digits"),
+        );
+    }
+    Some(plural.into())
+}
+
+/// `for` comes first, so that `if` and all else can read its variables.
+fn repetition(section: &Section, compiler: &mut Compiler) -> (Option<Loop>, Option<Program>) {
+    (
+        section.get("for").and_then(|node| compiler.each(node)),
+        section.get("if").and_then(|node| compiler.expression(node)),
+    )
+}
+
+fn reach(namespace: Option<&Tree>, may_be_merged: bool, cross_namespace: bool) -> Reach {
+    match namespace.map(Tree::as_str) {
+        Some(Some(literal)) if !literal.is_empty() => Reach::Namespace(literal.into()),
+        Some(_) if cross_namespace => Reach::Anywhere,
+        None if cross_namespace && may_be_merged => Reach::Anywhere,
+        _ => Reach::Parent,
+    }
+}
+
+fn lookup(entry: &Entry, found: &mut Diagnostics) -> Lookup {
+    let section = Section::new(&entry.value, keys::LOOKUP, "a lookup", &entry.place, found);
+    let kind = kind(section.get("apiVersion"), section.get("kind"), found);
+    let (plural, optional) = (plural(&section, found), section.flag("optional", found));
+    let cross_namespace = section.flag("crossNamespace", found);
+    let mut compiler = Compiler::new(found);
+    let (each, when) = repetition(&section, &mut compiler);
+    let [namespace, name, selector] =
+        ["namespace", "name", "selector"].map(|key| section.get(key).map(|node| compiler.tree(node)));
+    let find = match (name, selector) {
+        (Some(name), None) => Find::Name { name, optional },
+        (None, Some(selector)) => Find::Selector { common: common_selector(&selector, found), selector },
+        _ => {
+            let error = Diagnostic::error(&entry.place, "a lookup needs either `name` or `selector`");
+            found.push(error.help("`name` reads one object, and `selector` a list; `selector: {}` reads all"));
+            Find::Name { name: Tree::Literal(Value::Null, entry.place.clone()), optional }
+        }
+    };
+    let target = Target { kind, plural, reach: reach(namespace.as_ref(), false, cross_namespace) };
+    Lookup { target, each, when, namespace, find, cross_namespace }
+}
+
+/// The part of a selector that is the same for every parent.
+fn common_selector(selector: &Tree, found: &mut Diagnostics) -> Selector {
+    let mut parse = |value: &Value| {
+        let parsed = Selector::from_json(value)
+            .map_err(|message| Diagnostic::error(selector.place(), message).help(SELECTOR_HELP));
+        found.keep(parsed).unwrap_or_default()
+    };
+    match selector {
+        Tree::Literal(value, _) => parse(value),
+        Tree::List(..) => parse(&Value::Array(Vec::new())),
+        Tree::Map(map) if map.when.is_none() => {
+            let entries = || map.entries.iter().filter_map(|(key, value)| Some((key.as_str()?, value)));
+            let fixed = entries().filter_map(|(key, value)| match value {
+                Tree::Literal(value, _) => Some((key.to_owned(), value.clone())),
+                _ => None,
+            });
+            // A lone expression can leave its label out, unless it reads the parent's name.
+            let is_name = |program: &Program| program.place.text().replace([' ', '"', '\''], "") == "{{metadata.name}}";
+            let present = entries()
+                .filter(|(_, value)| matches!(value, Tree::Text(_)) || matches!(value, Tree::Value(it) if is_name(it)));
+            present.fold(parse(&fixed.collect()), |common, (key, _)| common.and_has(key))
+        }
+        _ => Selector::default(),
+    }
+}
+
+fn child(entry: &Entry, finalizing: bool, found: &mut Diagnostics) -> Child {
+    let section = Section::new(&entry.value, keys::CHILD, "a child", &entry.place, found);
+    let written = section.get("template").filter(|node| found.keep(node.map()).is_some());
+    let [api_version, name] = ["apiVersion", "kind"].map(|key| {
+        let node = written?.get(key);
+        if node.is_none() {
+            let help = "write the object's `apiVersion` and `kind` in the template itself";
+            found.push(Diagnostic::error(section.place("template"), format!("the template has no `{key}`")).help(help));
+        }
+        node
+    });
+    if let Some(directive) = written.and_then(|node| node.entry("$if")) {
+        found.push(
+            Diagnostic::error(&directive.place, "`$if` cannot drop a whole child").help("write `if` beside `template`"),
+        );
+    }
+    let kind = kind(api_version, name, found);
+    let mut compiler = Compiler::new(found);
+    let (each, when) = repetition(&section, &mut compiler);
+    let mut template =
+        written.map_or_else(|| Tree::Literal(Value::Null, entry.place.clone()), |node| compiler.tree(node));
+    let ready = section.get("ready").and_then(|node| compiler.expression(node));
+    let [delete, ignore] = ["delete", "ignore"].map(|key| section.get(key).map(|node| compiler.tree(node)));
+    check_policies(delete.as_ref(), ignore.as_ref(), found);
+
+    let shape = match kinds::builtin(&kind) {
+        Some(known) => known.shape(),
+        None => Shape::object([("metadata", kinds::metadata_shape()), ("spec", Arc::new(Shape::Any))]),
+    };
+    fields::check(&mut template, &shape, &kind, found);
+    let cross_namespace = section.flag("crossNamespace", found);
+    let metadata = template.get("metadata");
+    let is_plain = |tree: &Tree| matches!(tree, Tree::Map(map) if map.merge.is_none() && map.when.is_none());
+    let may_be_merged = !is_plain(&template) || !metadata.is_none_or(is_plain);
+    let reach = reach(metadata.and_then(|metadata| metadata.get("namespace")), may_be_merged, cross_namespace);
+    Child {
+        after: section.strings("after", found),
+        update: match section.one_of("update", &["apply", "once", "recreate"], found) {
+            Some("once") => Update::Once,
+            Some("recreate") => Update::Recreate,
+            _ => Update::Apply,
+        },
+        adopt: section.flag("adopt", found),
+        generate: generate(&section, &kind, found),
+        target: Target { plural: plural(&section, found), kind, reach },
+        template,
+        shape,
+        each,
+        when,
+        ready,
+        delete,
+        ignore,
+        cross_namespace,
+        finalizing,
+    }
+}
+
+fn check_policies(delete: Option<&Tree>, ignore: Option<&Tree>, found: &mut Diagnostics) {
+    if let Some(Tree::Literal(policy, place)) =
+        delete.filter(|tree| !matches!(tree.as_str(), Some("cascade" | "retain")))
+    {
+        found.push(keys::not_one_of("delete", policy.as_str().unwrap_or(place.text()), &["cascade", "retain"], place));
+    }
+    let paths = match ignore {
+        Some(Tree::List(paths, _)) => paths.as_slice(),
+        one => one.map(std::slice::from_ref).unwrap_or_default(),
+    };
+    for path in paths {
+        if let Some(Err(message)) = path.as_str().map(str::parse::<FieldPath>) {
+            found.push(Diagnostic::error(path.place(), message).help("name a field from the object's root"));
+        }
+    }
+}
+
+fn generate(section: &Section, kind: &Kind, found: &mut Diagnostics) -> Vec<(String, usize)> {
+    let entries = section.entries("generate", found);
+    if !entries.is_empty() && !kind.is_secret() && !kind.name.is_empty() {
+        let error = Diagnostic::error(section.place("generate"), "only a Secret can `generate` values");
+        found.push(error.help("generate them in a Secret child, and refer to that Secret here"));
+    }
+    let keys = entries.iter().map(|entry| {
+        let options = Section::new(&entry.value, keys::GENERATE, "a generated key", &entry.place, found);
+        let length = options.get("length").and_then(|node| found.keep(node.count(4096)));
+        (entry.key.clone(), length.unwrap_or(DEFAULT_GENERATED_LENGTH))
+    });
+    keys.collect()
+}
+
+/// Reports what is sure to leave a namespaced parent's namespace without saying so. The planner checks the rest.
+pub(super) fn check_scopes(rule: &Rule, found: &mut Diagnostics) {
+    let known = |kind| kinds::builtin(kind).map(|known| known.namespaced);
+    if rule.crd.as_ref().map(|crd| crd.namespaced).or(known(&rule.watch.kind)) != Some(true) {
+        return;
+    }
+    for step in &rule.steps {
+        let (target, allowed) = match &step.action {
+            Action::Var(_) => continue,
+            Action::Lookup(lookup) => (&lookup.target, lookup.cross_namespace),
+            Action::Child(child) => (&child.target, child.cross_namespace),
+        };
+        let help = "say `crossNamespace: true` to let parents reach outside their namespace";
+        match &target.reach {
+            _ if allowed => {}
+            _ if known(&target.kind) == Some(false) => {
+                found.push(
+                    Diagnostic::error(&step.place, format!("a {} is cluster-scoped", target.kind.name)).help(help),
+                );
+            }
+            Reach::Namespace(namespace) => {
+                let message = format!("this works only for parents in the namespace `{namespace}`");
+                found.push(
+                    Diagnostic::warning(&step.place, message).help(format!("leave the namespace out, or {help}")),
+                );
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The literal strings of all children. `1.1` and `1.10` are one number, but as text they are two revisions.
+pub(super) fn spellings(rule: &Rule) -> Vec<&str> {
+    fn collect<'a>(tree: &'a Tree, strings: &mut Vec<&'a str>) {
+        match tree {
+            Tree::List(items, _) => items.iter().for_each(|item| collect(item, strings)),
+            Tree::Map(map) => map.entries.iter().for_each(|(_, value)| collect(value, strings)),
+            _ => strings.extend(tree.as_str()),
+        }
+    }
+    let mut strings = Vec::new();
+    rule.children().for_each(|(_, child)| collect(&child.template, &mut strings));
+    strings.extend(rule.env.values().filter_map(|variable| variable.default.as_deref()));
+    strings.sort_unstable();
+    strings
+}

@@ -1,0 +1,224 @@
+//! One compiled expression or text, and running it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use minijinja::machinery::{self, CodeGenerator, Instruction, Instructions, Token, ast};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{AutoEscape, ErrorKind, Value};
+use serde_json::Value as Json;
+
+use super::data::{self, Budget, Context};
+use super::filters::{self, ENVIRONMENT};
+use super::reads::{Read, Reader};
+use crate::yaml::{Diagnostic, Diagnostics, Place};
+
+/// What starting a program costs, so that loops over tiny ones are bounded too.
+const START_FUEL: u64 = 8;
+/// minijinja recurses on chains of operators, so an endless one would overflow the stack.
+const MAX_TAG_TOKENS: usize = 2000;
+
+static SYNTAX: LazyLock<SyntaxConfig> = LazyLock::new(|| {
+    let mut syntax = SyntaxConfig::builder();
+    syntax.trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true);
+    syntax.build().expect("the default delimiters are valid")
+});
+
+self_cell::self_cell!(
+    struct Code {
+        owner: String,
+        #[covariant]
+        dependent: Instructions,
+    }
+);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Expression,
+    Text,
+}
+
+#[derive(Clone)]
+pub struct Program {
+    pub place: Place,
+    /// What it reads from its context, loop variables aside.
+    pub reads: Vec<Read>,
+    code: Arc<Code>,
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message} ({})", place.brief())]
+pub struct RenderError {
+    pub place: Place,
+    pub message: String,
+}
+
+impl RenderError {
+    pub fn new(place: &Place, message: impl Into<String>) -> RenderError {
+        RenderError { place: place.clone(), message: message.into() }
+    }
+
+    pub(super) fn from_jinja(place: &Place, error: &minijinja::Error) -> RenderError {
+        RenderError::new(
+            place,
+            match error.kind() {
+                ErrorKind::OutOfFuel => "the templates are past the limit on work".into(),
+                _ => describe(error),
+            },
+        )
+    }
+}
+
+fn describe(error: &minijinja::Error) -> String {
+    error.detail().map_or_else(|| error.kind().to_string(), String::from)
+}
+
+/// The expression of a string that is exactly one `{{ expression }}`.
+pub(super) fn lone_expression(text: &str) -> Option<&str> {
+    if !text.starts_with("{{") || !text.ends_with("}}") {
+        return None;
+    }
+    let tokens: Vec<_> = machinery::tokenize(text, false, SYNTAX.clone()).collect::<Result<_, _>>().ok()?;
+    let [(Token::VariableStart, open), inside @ .., (Token::VariableEnd, close)] = &tokens[..] else { return None };
+    let alone = !inside.iter().any(|(token, _)| matches!(token, Token::VariableEnd));
+    alone.then(|| text.get(open.end_offset as usize..close.start_offset as usize))?
+}
+
+impl Program {
+    pub(super) fn compile(
+        source: &str,
+        form: Form,
+        place: &Place,
+        locals: &[String],
+        found: &mut Diagnostics,
+    ) -> Option<Program> {
+        let mut reader = Reader::new(place, locals, found);
+        let code = prepare(source, form).and_then(|source| {
+            Code::try_new(source, |source| {
+                let mut generator = CodeGenerator::new("rule", source);
+                if form == Form::Expression {
+                    let expression = machinery::parse_expr(source)?;
+                    reader.expression(&expression, false);
+                    generator.compile_expr(&expression);
+                } else {
+                    let template: ast::Stmt = machinery::parse(source, "rule", SYNTAX.clone())?;
+                    reader.statement(&template);
+                    generator.compile_stmt(&template);
+                }
+                Ok(redirect(generator.finish().0))
+            })
+        });
+        let reads = reader.finish();
+        let code = found.keep(code.map_err(|error| syntax_error(source, form, place, &error)))?;
+        Some(Program { place: place.clone(), reads, code: Arc::new(code) })
+    }
+
+    fn run(&self, context: &Context, budget: &mut Budget, text: &mut String) -> Result<Value, RenderError> {
+        let blocks = BTreeMap::new();
+        let mut run = || {
+            budget.work(START_FUEL)?;
+            let mut output = machinery::make_string_output(text);
+            let instructions = self.code.borrow_dependent();
+            let result =
+                machinery::eval(&ENVIRONMENT, instructions, context.root(), &blocks, &mut output, AutoEscape::None);
+            // A failed run does not tell what it used; one that ran dry used it all.
+            let dry = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfFuel);
+            budget.work(if dry { filters::MAX_FUEL } else { 0 })?;
+            let (value, state) = result?;
+            budget.work(state.fuel_levels().map_or(0, |(used, _)| used))?;
+            Ok(value.unwrap_or_default())
+        };
+        run().map_err(|error| self.fail(&error))
+    }
+
+    pub(super) fn fail(&self, error: &minijinja::Error) -> RenderError {
+        RenderError::from_jinja(&self.place, error)
+    }
+
+    pub(super) fn value(&self, context: &Context, budget: &mut Budget) -> Result<Value, RenderError> {
+        self.run(context, budget, &mut String::new())
+    }
+
+    pub(super) fn text(&self, context: &Context, budget: &mut Budget) -> Result<String, RenderError> {
+        let mut text = String::new();
+        self.run(context, budget, &mut text)?;
+        budget.output(text.len()).map_err(|error| self.fail(&error))?;
+        Ok(text)
+    }
+
+    /// The expression's value; nothing for none.
+    pub fn json(&self, context: &Context, budget: &mut Budget) -> Result<Option<Json>, RenderError> {
+        let value = self.value(context, budget)?;
+        let json = data::to_json(&value, budget).map_err(|error| self.fail(&error))?;
+        Ok(Some(json).filter(|json| !json.is_null()))
+    }
+
+    /// Whether the expression is true; nothing for none.
+    pub fn truth(&self, context: &Context, budget: &mut Budget) -> Result<Option<bool>, RenderError> {
+        let value = self.value(context, budget)?;
+        Ok((!data::is_none(&value)).then(|| value.is_true()))
+    }
+
+    pub fn holds(&self, context: &Context, budget: &mut Budget) -> Result<bool, RenderError> {
+        Ok(self.truth(context, budget)? == Some(true))
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Program").field(self.code.borrow_owner()).finish()
+    }
+}
+
+/// Puts a variable into each `~`, or minijinja would join constants while compiling, and print `True`.
+fn prepare(source: &str, form: Form) -> Result<String, minijinja::Error> {
+    let mut prepared = String::new();
+    let (mut copied, mut in_tag) = (0, 0);
+    for token in machinery::tokenize(source, form == Form::Expression, SYNTAX.clone()) {
+        let (token, span) = token?;
+        in_tag = if matches!(token, Token::VariableEnd | Token::BlockEnd) { 0 } else { in_tag + 1 };
+        if in_tag > MAX_TAG_TOKENS {
+            return Err(data::invalid(format!("the expression is past the limit of {MAX_TAG_TOKENS} tokens")));
+        }
+        if let (Token::Tilde, Some(before)) = (token, source.get(copied..span.end_offset as usize)) {
+            prepared.extend([before, " ", filters::NOTHING, " ~"]);
+            copied = span.end_offset as usize;
+        }
+    }
+    Ok(prepared + &source[copied..])
+}
+
+/// Sends the operators and filters that would treat none and booleans in Python's way to our own.
+fn redirect(mut instructions: Instructions<'_>) -> Instructions<'_> {
+    const UNCACHED: u8 = !0;
+    let mut index = 0;
+    while let Some(instruction) = instructions.get_mut(index) {
+        match instruction {
+            Instruction::StringConcat => *instruction = Instruction::ApplyFilter(filters::CONCAT, Some(2), UNCACHED),
+            Instruction::Eq => *instruction = Instruction::ApplyFilter(filters::EQUAL, Some(2), UNCACHED),
+            Instruction::Ne => *instruction = Instruction::ApplyFilter(filters::UNEQUAL, Some(2), UNCACHED),
+            Instruction::ApplyFilter(name, ..) => *name = filters::adapter(name).unwrap_or(name),
+            _ => {}
+        }
+        index += 1;
+    }
+    instructions
+}
+
+fn syntax_error(source: &str, form: Form, place: &Place, error: &minijinja::Error) -> Diagnostic {
+    let line = source.lines().nth(error.line().unwrap_or(1).saturating_sub(1)).unwrap_or(source).trim();
+    let is_go = ["{{ .", "{{.", "{{- .", "{{ $", "{{$"].iter().any(|start| place.text().contains(start));
+    let help = if is_go {
+        "this is Jinja, so write `spec.size`, not `.spec.size`; put `{% raw %}` and `{% endraw %}` around braces meant for another program"
+    } else if ["&&", "||"].iter().any(|operator| source.contains(operator)) && form == Form::Expression {
+        "write `and`, `or` and `not`"
+    } else if source.contains("{#") {
+        "`{#` opens a Jinja comment; put `{% raw %}` and `{% endraw %}` around text that has it"
+    } else if form == Form::Expression && source.contains("{{") {
+        "this is an expression already: leave out the inner braces"
+    } else {
+        "check that every brace, quote and block is closed, and every operator has its operands"
+    };
+    Diagnostic::error(&place.find(line), format!("invalid template: {}", describe(error))).help(help)
+}

@@ -1,0 +1,121 @@
+//! Mistakes in files, shown as a compiler would show them.
+
+use std::fmt;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use super::Place;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Debug, Clone)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub place: Place,
+    pub message: String,
+    /// The cure.
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn error(place: &Place, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { severity: Severity::Error, place: place.clone(), message: message.into(), help: None }
+    }
+
+    pub fn warning(place: &Place, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { severity: Severity::Warning, ..Diagnostic::error(place, message) }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Diagnostic {
+        Diagnostic { help: Some(help.into()), ..self }
+    }
+
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
+    /// The message with its source line, in ANSI colours if `styled`.
+    pub fn render(&self, styled: bool) -> String {
+        let level = if self.is_error() { Level::ERROR } else { Level::WARNING };
+        let source = &self.place.source;
+        let path = source.path.to_string_lossy();
+        let mut group = Group::with_title(level.primary_title(&self.message));
+        if source.text.is_empty() {
+            group = group.element(Origin::path(path));
+        } else {
+            let start = self.place.range().start;
+            let first_line = self.place.text().lines().next().unwrap_or_default();
+            let mark = AnnotationKind::Primary.span(start..start + first_line.len());
+            group = group.element(Snippet::source(&source.text).path(path).annotation(mark));
+        }
+        if let Some(help) = &self.help {
+            group = group.element(Level::HELP.message(help));
+        }
+        if styled { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+    }
+}
+
+/// One line, for logs and Events.
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.place, self.message)?;
+        self.help.iter().try_for_each(|help| write!(f, "; {help}"))
+    }
+}
+
+impl std::error::Error for Diagnostic {}
+
+/// Everything found so far, so that one run reports every mistake.
+#[derive(Debug, Default, Clone)]
+pub struct Diagnostics(Vec<Diagnostic>);
+
+impl Diagnostics {
+    pub fn push(&mut self, diagnostic: Diagnostic) {
+        self.0.push(diagnostic);
+    }
+
+    /// Keeps the error of `result` and gives its value.
+    pub fn keep<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|diagnostic| self.push(diagnostic)).ok()
+    }
+
+    pub fn errors(&self) -> usize {
+        self.0.iter().filter(|diagnostic| diagnostic.is_error()).count()
+    }
+
+    /// In file order, each once: an alias or a library can lead to the same mistake many times.
+    pub fn into_sorted(mut self) -> Vec<Diagnostic> {
+        let key = |d: &Diagnostic| (d.place.source.path.clone(), d.place.range().start, d.message.clone());
+        self.0.sort_by_cached_key(key);
+        self.0.dedup_by_key(|d| key(d));
+        self.0
+    }
+}
+
+/// The known word that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let fold = |text: &str| text.to_lowercase().replace(['_', '-'], "");
+    let word = fold(word);
+    let allowed = if word.len() <= 4 { 1 } else { 2 };
+    let scored = known.into_iter().map(|candidate| (strsim::damerau_levenshtein(&word, &fold(candidate)), candidate));
+    scored.filter(|(distance, _)| *distance <= allowed).min().map(|(_, candidate)| candidate)
+}
+
+/// The help for an unknown word: the nearest known one, else what is known.
+pub fn suggest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const LISTED: usize = 20;
+    let known: Vec<&str> = known.into_iter().collect();
+    match nearest(word, known.iter().copied()) {
+        Some(candidate) => format!("did you mean `{candidate}`?"),
+        None if known.is_empty() => "none is declared; declare it first".into(),
+        None if known.len() > LISTED => {
+            format!("known are {}, and {} more", known[..LISTED].join(", "), known.len() - LISTED)
+        }
+        None => format!("known are {}", known.join(", ")),
+    }
+}

@@ -1,0 +1,119 @@
+//! A YAML value that knows where it was written.
+
+use serde_json::Value;
+
+use super::{Diagnostic, Place};
+
+#[derive(Debug, Clone)]
+pub struct Node {
+    pub place: Place,
+    pub content: Content,
+}
+
+#[derive(Debug, Clone)]
+pub enum Content {
+    /// Null, a boolean, a number or a string.
+    Scalar(Value),
+    List(Vec<Node>),
+    /// In written order.
+    Map(Vec<Entry>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub key: String,
+    /// Where the key is.
+    pub place: Place,
+    pub value: Node,
+}
+
+impl Node {
+    pub fn to_json(&self) -> Value {
+        match &self.content {
+            Content::Scalar(value) => value.clone(),
+            Content::List(items) => items.iter().map(Node::to_json).collect(),
+            Content::Map(entries) => entries.iter().map(|entry| (entry.key.clone(), entry.value.to_json())).collect(),
+        }
+    }
+
+    pub fn entry(&self, key: &str) -> Option<&Entry> {
+        match &self.content {
+            Content::Map(entries) => entries.iter().find(|entry| entry.key == key),
+            _ => None,
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.entry(key).map(|entry| &entry.value)
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.content, Content::Scalar(Value::Null))
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        match &self.content {
+            Content::Scalar(value) => value.as_str(),
+            _ => None,
+        }
+    }
+
+    pub fn string(&self) -> Result<&str, Diagnostic> {
+        self.as_str()
+            .ok_or_else(|| self.expected("a string", "write text here, in quotes if it looks like something else"))
+    }
+
+    /// A string, or a number or boolean as it was written.
+    pub fn text(&self) -> Result<&str, Diagnostic> {
+        match &self.content {
+            Content::Scalar(Value::Number(_) | Value::Bool(_)) => Ok(self.place.text()),
+            _ => self.string(),
+        }
+    }
+
+    pub fn boolean(&self) -> Result<bool, Diagnostic> {
+        match self.content {
+            Content::Scalar(Value::Bool(value)) => Ok(value),
+            _ => Err(self.expected("true or false", "write `true` or `false`, without quotes")),
+        }
+    }
+
+    /// A whole number from 1 to `most`.
+    pub fn count(&self, most: usize) -> Result<usize, Diagnostic> {
+        let number = self.to_json().as_u64().and_then(|number| usize::try_from(number).ok());
+        number.filter(|number| (1..=most).contains(number)).ok_or_else(|| {
+            Diagnostic::error(&self.place, format!("expected a whole number from 1 to {most}"))
+                .help("write digits in that range, without quotes")
+        })
+    }
+
+    /// The items of a list. A key with nothing after it counts as an empty one.
+    pub fn list(&self) -> Result<&[Node], Diagnostic> {
+        match &self.content {
+            Content::List(items) => Ok(items),
+            Content::Scalar(Value::Null) => Ok(&[]),
+            _ => Err(self.expected("a list", "write `[a, b]`, or one `- item` a line")),
+        }
+    }
+
+    /// The entries of a map. A key with nothing after it counts as an empty one.
+    pub fn map(&self) -> Result<&[Entry], Diagnostic> {
+        match &self.content {
+            Content::Map(entries) => Ok(entries),
+            Content::Scalar(Value::Null) => Ok(&[]),
+            _ => Err(self.expected("a map", "write one `key: value` a line")),
+        }
+    }
+
+    fn expected(&self, wanted: &str, help: &str) -> Diagnostic {
+        let found = match &self.content {
+            Content::Scalar(Value::Null) => "nothing",
+            Content::Scalar(Value::Bool(_)) => "a boolean",
+            Content::Scalar(Value::Number(_)) => "a number",
+            Content::Scalar(_) => "a string",
+            Content::List(_) => "a list",
+            Content::Map(_) => "a map",
+        };
+        Diagnostic::error(&self.place, format!("expected {wanted}, found {found}")).help(help)
+    }
+}
