@@ -3,8 +3,10 @@
 //! The command line and the rule format are the product. This library exists for the binary, the
 //! tests and the benchmarks; `docs/architecture.md` describes its layers.
 
+pub mod cli;
 pub mod kinds;
 pub mod object;
+pub mod plan;
 pub mod rule;
 pub mod sandbox;
 pub mod template;

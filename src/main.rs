@@ -1,1 +1,5 @@
-fn main() {}
+//! The `bylaw` program.
+
+fn main() -> std::process::ExitCode {
+    bylaw::cli::main()
+}

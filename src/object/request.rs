@@ -52,6 +52,8 @@ pub struct Failure {
     pub message: String,
     /// Each rejected field with the kind of fault, and no value.
     pub causes: Vec<String>,
+    /// Whether the message is the server's, and not the client's own.
+    pub answered: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -74,7 +76,7 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Failure {
-        Failure { kind, message: message.into(), causes: Vec::new() }
+        Failure { kind, message: message.into(), causes: Vec::new(), answered: false }
     }
 
     /// Reads the `Status` that an API server answers with.
@@ -101,7 +103,7 @@ impl Failure {
                 if immutable { "Immutable" } else { cause["reason"].as_str()?.trim_start_matches("FieldValue") };
             Some(format!("{}: {fault}", cause["field"].as_str()?))
         });
-        Failure { kind, message, causes: causes.collect() }
+        Failure { kind, message, causes: causes.collect(), answered: true }
     }
 }
 

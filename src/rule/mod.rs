@@ -22,7 +22,7 @@ pub use set::{RuleSet, load};
 
 use crate::kinds::{Kind, Shape};
 use crate::object::Selector;
-use crate::template::{Loop, Program, Tree};
+use crate::template::{Loop, Program, Read, Tree};
 use crate::yaml::Place;
 
 /// The conditions that the engine itself writes.
@@ -51,6 +51,8 @@ pub struct Rule {
     /// RBAC policy rules, as written.
     pub permissions: Vec<serde_json::Value>,
     pub rollout: Option<Rollout>,
+    /// Whether any template reads `parent`, which is costly to provide.
+    pub reads_parent: bool,
 }
 
 #[derive(Debug)]
@@ -206,6 +208,12 @@ impl Rule {
         })
     }
 
+    /// What each step, status field and condition draws on.
+    pub fn inputs(&self) -> impl Iterator<Item = &Inputs> {
+        let reports = self.status.iter().map(|part| &part.inputs).chain(self.conditions.iter().map(|it| &it.inputs));
+        self.steps.iter().map(|step| &step.inputs).chain(reports)
+    }
+
     pub fn writes_status(&self) -> bool {
         self.crd.is_some() || !self.status.is_empty() || !self.conditions.is_empty()
     }
@@ -239,6 +247,11 @@ impl Step {
     /// The name by which templates read it, such as `children.web`.
     pub fn label(&self) -> String {
         format!("{}.{}", self.group(), self.id)
+    }
+
+    /// Reading a whole group, or a computed key of it, reads every member.
+    pub fn is_read_by(&self, read: &Read) -> bool {
+        read.root == self.group() && read.key(0).is_none_or(|id| id == self.id)
     }
 
     pub fn target(&self) -> Option<&Target> {

@@ -51,15 +51,11 @@ fn link(rule: &mut Rule, found: &mut Diagnostics) {
     }
 }
 
-/// Reading a whole group, or a computed key of it, reads all its other members.
+/// A step that reads its own group as a whole does not read itself.
 fn read_by(reads: &[&Read], steps: &[Step], reader: Option<usize>) -> Vec<usize> {
-    let is_read = |index: &usize| {
-        let step = &steps[*index];
-        reads
-            .iter()
-            .any(|read| read.root == step.group() && read.key(0).map_or(reader != Some(*index), |id| id == step.id))
-    };
-    (0..steps.len()).filter(is_read).collect()
+    let is_read =
+        |index: usize, read: &Read| steps[index].is_read_by(read) && (read.key(0).is_some() || reader != Some(index));
+    (0..steps.len()).filter(|&index| reads.iter().any(|read| is_read(index, read))).collect()
 }
 
 fn after(step: &Step, steps: &[Step], found: &mut Diagnostics) -> Vec<usize> {

@@ -47,6 +47,7 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
         place: top.place("watch").clone(),
         digest: 0,
         revision: 0,
+        reads_parent: false,
         crd: top.section("crd", keys::CRD, found).map(|it| crd::parse(&it, &watch, &status, &imports.types, found)),
         env: env(&top, found),
         steps: steps::parse(&top, finalize.as_ref(), found),
@@ -64,6 +65,7 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
         found.push(Diagnostic::error(&rule.place, message).help("use `for`, or split the rule"));
         return None;
     }
+    rule.reads_parent = reads::all(&rule).iter().any(|read| read.root == "parent");
     steps::check_scopes(&rule, found);
     reads::check(&rule, &imports, found);
     if order::arrange(&mut rule, found) {

@@ -85,10 +85,9 @@ impl<'a> Flow<'a> {
             _ if read.tested => Exposure::None,
             "generated" => Exposure::Certain,
             "parent" if self.rule.watch.kind.is_secret() => of_secret(read.key(0)),
-            group => {
+            _ => {
                 let seen = self.rule.steps.iter().zip(&self.steps).enumerate();
-                let named =
-                    seen.filter(|(_, (step, _))| step.group() == group && read.key(0).is_none_or(|id| id == step.id));
+                let named = seen.filter(|(_, (step, _))| step.is_read_by(read));
                 named.map(|(index, (step, whole))| self.of_step(read, index, step, *whole)).max().unwrap_or_default()
             }
         }

@@ -1,0 +1,139 @@
+//! The record that a parent keeps of its children: where they are, and hashes of what was last applied.
+//!
+//! It holds no manifest, and proves no ownership. Clusters store it, so a change of form needs a new version.
+
+use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::kinds::{Kind, group_of};
+use crate::object::Name;
+use crate::rule::{RECORD_FIELD, Rule};
+
+const VERSION: u64 = 1;
+/// Followed by the rule's name.
+pub const ANNOTATION_PREFIX: &str = "record.bylaw.dev/";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub version: u64,
+    pub rule: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<Entry>,
+    /// The status fields that the rule wrote, so that they go when it stops writing them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<String>,
+    /// Likewise its own conditions.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<String>,
+    /// Hashes of the standing warnings that were sent as Events, so that a restart sends none again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub said: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Progress>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub id: String,
+    pub api_version: String,
+    pub kind: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    pub name: String,
+    /// A hash of the manifest last applied. Both hashes are salted with the child's UID, which is not recorded.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub applied: String,
+    /// A hash of our fields as the server held them then.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub live: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished: Option<Finished>,
+}
+
+/// A Job that need not run again.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finished {
+    /// A hash of what ran.
+    pub job: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
+}
+
+/// Where a parent stands under a rule with `rollout`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Progress {
+    pub revision: String,
+    /// A hash of the parent without its status, which tells an edit.
+    pub parent: String,
+    pub ready: bool,
+    /// When the rollout admitted it, until it is Ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub admitted: Option<Timestamp>,
+    /// Whether it has been unready for too long since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub halted: bool,
+}
+
+/// An object's identity, whatever the version of its API.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Key {
+    group: String,
+    kind: String,
+    name: Name,
+}
+
+impl Key {
+    pub fn new(kind: &Kind, name: &Name) -> Key {
+        Key { group: kind.group().into(), kind: kind.name.clone(), name: name.clone() }
+    }
+}
+
+impl Entry {
+    pub fn kind(&self) -> Kind {
+        Kind::new(&self.api_version, &self.kind)
+    }
+
+    pub fn name(&self) -> Name {
+        Name::new(&self.namespace, &self.name)
+    }
+
+    pub(super) fn key(&self) -> Key {
+        Key { group: group_of(&self.api_version).into(), kind: self.kind.clone(), name: self.name() }
+    }
+}
+
+impl Record {
+    pub(super) fn new(rule: &str) -> Record {
+        let (children, fields, conditions, said) = Default::default();
+        Record { version: VERSION, rule: rule.into(), children, fields, conditions, said, rollout: None }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        *self == Record::new(&self.rule)
+    }
+
+    /// Every record on a parent, by rule. One that is damaged is left out, since children can be found without it;
+    /// one from a later release gives its version.
+    pub fn all(parent: &Value) -> Vec<(String, Result<Record, u64>)> {
+        let read = |stored: &Value| match stored["version"].as_u64() {
+            Some(version) if version > VERSION => Some(Err(version)),
+            _ => Record::deserialize(stored).ok().map(Ok),
+        };
+        let in_status = &parent["status"][RECORD_FIELD];
+        let in_status = in_status["rule"].as_str().map(String::from).zip(read(in_status));
+        let annotations = parent["metadata"]["annotations"].as_object().into_iter().flatten();
+        let in_annotations = annotations.filter_map(|(key, text)| {
+            Some((key.strip_prefix(ANNOTATION_PREFIX)?.to_owned(), read(&serde_json::from_str(text.as_str()?).ok()?)?))
+        });
+        in_status.into_iter().chain(in_annotations).collect()
+    }
+
+    /// This rule's record, under its name or a former one.
+    pub fn of(rule: &Rule, parent: &Value) -> Option<Result<Record, u64>> {
+        let mut all = Record::all(parent);
+        let index = rule.names().find_map(|name| all.iter().position(|(rule, _)| rule == name))?;
+        Some(all.swap_remove(index).1)
+    }
+}

@@ -1,0 +1,48 @@
+//! All that the planner can ask for.
+
+use std::sync::Arc;
+
+use crate::kinds::Kind;
+use crate::object::{Failure, Fetched, Name, Object, Request, Resource, Selector};
+use crate::rule::{Lookup, Target};
+
+/// What a lookup asks for, for one parent.
+#[derive(Debug, Clone)]
+pub enum Query {
+    Name(Name),
+    /// An empty namespace means all.
+    Selector {
+        namespace: String,
+        selector: Selector,
+    },
+}
+
+pub trait World: Send {
+    fn resource(&mut self, kind: &Kind) -> impl Future<Output = Result<Arc<Resource>, Failure>> + Send;
+
+    /// The child as last seen. It may be out of date, and need not be found if it lacks the engine's labels:
+    /// every write carries a precondition.
+    fn child(
+        &mut self,
+        target: &Target,
+        name: &Name,
+    ) -> impl Future<Output = Result<Option<Arc<Object>>, Failure>> + Send;
+
+    /// The objects last seen whose stamp names this parent, among the kinds of the rule's children.
+    fn stamped(&mut self) -> Vec<(Arc<Resource>, Arc<Object>)>;
+
+    /// The matching objects, sorted by name.
+    fn lookup(
+        &mut self,
+        lookup: &Lookup,
+        query: &Query,
+    ) -> impl Future<Output = Result<Vec<Arc<Object>>, Failure>> + Send;
+
+    fn send(&mut self, request: Request<'_>) -> impl Future<Output = Result<Fetched, Failure>> + Send;
+
+    /// Letters and digits.
+    fn random(&mut self, length: usize) -> Result<String, Failure>;
+
+    /// Whether it is this parent's turn in a rollout.
+    fn admit(&mut self) -> bool;
+}
