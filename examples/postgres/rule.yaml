@@ -7,9 +7,7 @@ crd:
   shortNames: [pg]
   spec:
     image: string | default="postgres" description="Image without its tag. It needs sh, PostgreSQL on its PATH, and a user 999."
-    version: >-
-      string | required=true pattern="^[0-9]+[.][0-9]+$" maxLength=16 description="The image's tag, such as 17.6"
-      validation="self.split('.')[0] == oldSelf.split('.')[0]"
+    version: string | required=true pattern="^[0-9]+[.][0-9]+$" maxLength=16 description="The image's tag, such as 17.6"
     settings: map[string]intOrString | description="Entries for postgresql.conf. A change restarts the server."
     resources: k8s.ResourceRequirements
     storage:
@@ -19,6 +17,9 @@ crd:
       schedule: string | default="0 3 * * *" description="When to dump the database, in cron's notation"
       keep: integer | default=7 minimum=1 description="How many dumps to keep"
       size: quantity | default="1Gi"
+  validations:
+    - rule: self.version.split('.')[0] == oldSelf.version.split('.')[0]
+      message: the major version cannot change; dump the database and restore it into a new Postgres
   columns: {Version: .spec.version, Last-Backup: .status.lastBackup}
 
 vars:
