@@ -7,6 +7,7 @@ pub mod cli;
 pub mod kinds;
 pub mod object;
 pub mod plan;
+pub mod package;
 pub mod rule;
 pub mod sandbox;
 pub mod template;

@@ -1,0 +1,97 @@
+//! One version of an operator as a registry+v1 bundle for the Operator Lifecycle Manager.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use semver::Version;
+use serde_json::{Value, json};
+
+use super::Operator;
+use super::csv::Listing;
+use super::folder::{self, Files};
+use crate::kinds::Kind;
+use crate::object::digest::sha256_hex;
+
+pub const PACKAGE: &str = "operators.operatorframework.io.bundle.package.v1";
+pub const CHANNELS: &str = "operators.operatorframework.io.bundle.channels.v1";
+pub const DEFAULT_CHANNEL: &str = "operators.operatorframework.io.bundle.channel.default.v1";
+const MANIFESTS: &str = "manifests";
+const ANNOTATIONS: &str = "metadata/annotations.yaml";
+
+pub struct Bundle {
+    /// Its name is the package's.
+    pub operator: Operator,
+    pub version: Version,
+    /// The first is the default.
+    pub channels: Vec<String>,
+    pub listing: Listing,
+    /// Parents that a console offers as a start.
+    pub examples: Vec<Value>,
+}
+
+impl Bundle {
+    /// Takes the parents from a file. OLM allows no other kind as an example, so a Secret beside them is left out.
+    pub fn add_examples(&mut self, file: &Path) -> Result<()> {
+        let owned: Vec<_> = self.operator.rules.iter().filter(|rule| rule.crd.is_some()).collect();
+        let mut objects = folder::read(file)?;
+        objects.retain(|object| owned.iter().any(|rule| rule.watch.kind == Kind::of(object)));
+        ensure!(!objects.is_empty(), "{} holds no parent of a kind that these rules define", file.display());
+        self.examples.extend(objects);
+        Ok(())
+    }
+
+    /// Replaces what an earlier bundle left in the folder.
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        let mut files = Files::default();
+        let own = [self.csv(), self.operator.config_map()?, self.operator.metrics_service()];
+        for object in own.iter().chain(self.operator.crds()) {
+            let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
+            let name = match kind.as_str() {
+                "customresourcedefinition" => object["metadata"]["name"].as_str().unwrap_or_default(),
+                _ => &self.operator.name,
+            };
+            files.yaml(folder.join(MANIFESTS).join(format!("{name}.{kind}.yaml")), std::slice::from_ref(object))?;
+        }
+        let annotations = self.annotations();
+        files.yaml(folder.join(ANNOTATIONS), &[json!({"annotations": annotations})])?;
+        let labels: String = annotations.iter().map(|(key, value)| format!("LABEL {key}={value}\n")).collect();
+        let copies = "COPY manifests /manifests/\nCOPY metadata /metadata/\n";
+        files.text(folder.join("Dockerfile"), &format!("FROM scratch\n{labels}{copies}"));
+        files.write()?;
+        files.prune(&folder.join(MANIFESTS))
+    }
+
+    fn annotations(&self) -> BTreeMap<&'static str, String> {
+        BTreeMap::from([
+            ("operators.operatorframework.io.bundle.mediatype.v1", "registry+v1".into()),
+            ("operators.operatorframework.io.bundle.manifests.v1", "manifests/".into()),
+            ("operators.operatorframework.io.bundle.metadata.v1", "metadata/".into()),
+            (PACKAGE, self.operator.name.clone()),
+            (CHANNELS, self.channels.join(",")),
+            (DEFAULT_CHANNEL, self.channels.first().cloned().unwrap_or_default()),
+        ])
+    }
+}
+
+/// What a catalog needs of a bundle's folder.
+pub struct Contents {
+    pub annotations: Value,
+    pub csv: Value,
+    /// Of all its manifests.
+    pub digest: String,
+}
+
+pub fn read(folder: &Path) -> Result<Contents> {
+    let metadata = folder::read(&folder.join(ANNOTATIONS))?.pop().context("its annotations are empty")?;
+    let mut objects = Vec::new();
+    for path in folder::files_in(&folder.join(MANIFESTS))? {
+        objects.extend(folder::read(&path)?);
+    }
+    let digest = sha256_hex(json!(objects).to_string().as_bytes());
+    objects.retain(|object| object["kind"] == "ClusterServiceVersion");
+    match <[Value; 1]>::try_from(objects) {
+        Ok([csv]) => Ok(Contents { annotations: metadata["annotations"].clone(), csv, digest }),
+        Err(found) => bail!("it has {} ClusterServiceVersions, and must have one", found.len()),
+    }
+}

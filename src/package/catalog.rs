@@ -1,0 +1,216 @@
+//! A file-based catalog for the Operator Lifecycle Manager, and the objects that subscribe a cluster to it.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use semver::Version;
+use serde_json::{Map, Value, json};
+
+use super::bundle::{self, CHANNELS, Contents, DEFAULT_CHANNEL, PACKAGE};
+use super::folder::{self, Files};
+use super::items;
+
+const DOCKERFILE: &str = r#"ARG OPM_IMAGE=quay.io/operator-framework/opm:latest
+FROM ${OPM_IMAGE}
+COPY configs /configs
+RUN ["/bin/opm", "serve", "/configs", "--cache-dir=/tmp/cache", "--cache-only"]
+LABEL operators.operatorframework.io.index.configs.v1=/configs
+ENTRYPOINT ["/bin/opm"]
+CMD ["serve", "/configs", "--cache-dir=/tmp/cache"]
+"#;
+
+pub struct Catalog {
+    pub folder: PathBuf,
+    /// Of the CatalogSource.
+    pub name: String,
+    /// Of the CatalogSource and the Subscription.
+    pub namespace: String,
+    /// Where the catalog's own image will be.
+    pub image: String,
+}
+
+impl Catalog {
+    /// Adds the bundle in a folder, whose image will be `image`. Returns the name of its ClusterServiceVersion.
+    pub fn add(&self, bundle: &Path, image: &str) -> Result<String> {
+        let release = Release::read(bundle).with_context(|| format!("{} is not a usable bundle", bundle.display()))?;
+        let index = self.folder.join("configs").join(&release.package).join("catalog.yaml");
+        let mut documents = if index.exists() { folder::read(&index)? } else { Vec::new() };
+        release.add_to(&mut documents, image)?;
+
+        let mut files = Files::default();
+        files.yaml(index, &documents)?;
+        files.text(self.folder.join("Dockerfile"), DOCKERFILE);
+        files.yaml(self.folder.join("catalog-source.yaml"), &[self.source()])?;
+        let package = find(&documents, "olm.package", &release.package).map_or(&Value::Null, |at| &documents[at]);
+        files
+            .yaml(self.folder.join(format!("{}.subscription.yaml", release.package)), &[self.subscription(package)])?;
+        files.write()?;
+        Ok(release.name)
+    }
+
+    fn source(&self) -> Value {
+        json!({
+            "apiVersion": "operators.coreos.com/v1alpha1",
+            "kind": "CatalogSource",
+            "metadata": {"name": self.name, "namespace": self.namespace},
+            "spec": {
+                "displayName": self.name,
+                "sourceType": "grpc",
+                "image": self.image,
+                "grpcPodConfig": {"securityContextConfig": "restricted"},
+                "updateStrategy": {"registryPoll": {"interval": "10m"}},
+            },
+        })
+    }
+
+    /// To the package's default channel, which a bundle for another channel must not move.
+    fn subscription(&self, package: &Value) -> Value {
+        json!({
+            "apiVersion": "operators.coreos.com/v1alpha1",
+            "kind": "Subscription",
+            "metadata": {"name": package["name"], "namespace": self.namespace},
+            "spec": {
+                "name": package["name"],
+                "channel": package["defaultChannel"],
+                "source": self.name,
+                "sourceNamespace": self.namespace,
+                "installPlanApproval": "Automatic",
+            },
+        })
+    }
+}
+
+/// One version of a package, as its bundle describes it.
+struct Release {
+    package: String,
+    /// The ClusterServiceVersion's name.
+    name: String,
+    channels: Vec<String>,
+    default_channel: String,
+    version: Version,
+    csv: Value,
+    digest: String,
+}
+
+impl Release {
+    fn read(folder: &Path) -> Result<Self> {
+        let Contents { annotations, csv, digest } = bundle::read(folder)?;
+        let annotation = |key| annotations[key].as_str().with_context(|| format!("its annotations have no {key}"));
+        let package = annotation(PACKAGE)?;
+        // It names a folder and a Subscription.
+        ensure!(crate::object::is_dns_label(package), "its package's name, {package:?}, is not a DNS label");
+        let channels: Vec<_> = annotation(CHANNELS)?.split(',').map(|channel| channel.trim().to_owned()).collect();
+        ensure!(channels.iter().all(|channel| !channel.is_empty()), "one of its channels has no name");
+        let default_channel = annotation(DEFAULT_CHANNEL).ok().and_then(|name| channels.iter().find(|it| *it == name));
+        let version = csv["spec"]["version"].as_str().unwrap_or_default();
+        Ok(Self {
+            package: package.into(),
+            name: csv["metadata"]["name"].as_str().context("its ClusterServiceVersion has no name")?.into(),
+            default_channel: default_channel.unwrap_or(&channels[0]).clone(),
+            version: version.parse().with_context(|| format!("its version, {version:?}, is not semantic"))?,
+            channels,
+            csv,
+            digest,
+        })
+    }
+
+    /// Adds this release to its package's documents, as the head of each of its channels. Adding it again changes nothing.
+    fn add_to(&self, documents: &mut Vec<Value>, image: &str) -> Result<()> {
+        if find(documents, "olm.package", &self.package).is_none() {
+            let package =
+                json!({"schema": "olm.package", "name": self.package, "defaultChannel": self.default_channel});
+            documents.push(package);
+        }
+        let bundle = self.document(image);
+        match find(documents, "olm.bundle", &self.name) {
+            None => documents.push(bundle),
+            Some(at) if documents[at] == bundle => {}
+            Some(_) => bail!(
+                "the catalog has another {}, and clusters that run it would never get this one: raise the version",
+                self.name
+            ),
+        }
+        self.channels.iter().try_for_each(|channel| self.join(documents, channel))
+    }
+
+    fn join(&self, documents: &mut Vec<Value>, channel: &str) -> Result<()> {
+        let at = find(documents, "olm.channel", channel).unwrap_or_else(|| {
+            documents.push(json!({"schema": "olm.channel", "package": self.package, "name": channel}));
+            documents.len() - 1
+        });
+        let mut entries = items(&documents[at]["entries"]).to_vec();
+        if entries.iter().any(|entry| entry["name"] == self.name) {
+            return Ok(());
+        }
+        let mut entry = json!({"name": self.name});
+        if !entries.is_empty() {
+            let head =
+                head(&entries).with_context(|| format!("the channel {channel} does not have exactly one head"))?;
+            let version =
+                version_of(documents, head).with_context(|| format!("the catalog has no version for {head}"))?;
+            ensure!(
+                self.version.cmp_precedence(&version).is_gt(),
+                "{} is not newer than {version}, the head of the channel {channel}, so it would be a downgrade",
+                self.version
+            );
+            entry["replaces"] = head.into();
+        }
+        entries.push(entry);
+        documents[at]["entries"] = entries.into();
+        Ok(())
+    }
+
+    fn document(&self, image: &str) -> Value {
+        let spec = &self.csv["spec"];
+        let mut properties = Vec::new();
+        for (list, property) in [("owned", "olm.gvk"), ("required", "olm.gvk.required")] {
+            for crd in items(&spec["customresourcedefinitions"][list]) {
+                let group = crd["name"].as_str().and_then(|name| name.split_once('.')).map(|(_, group)| group);
+                let kind = json!({"group": group, "kind": crd["kind"], "version": crd["version"]});
+                properties.push(json!({"type": property, "value": kind}));
+            }
+        }
+        let package = json!({"packageName": self.package, "version": self.version.to_string()});
+        properties.push(json!({"type": "olm.package", "value": package}));
+        properties.push(json!({"type": "olm.csv.metadata", "value": self.listing()}));
+        // So that changed rules under a published version are noticed.
+        properties.push(json!({"type": "dev.bylaw.manifests", "value": {"sha256": self.digest}}));
+        let mut related = vec![json!({"name": "", "image": image})];
+        related.extend_from_slice(items(&spec["relatedImages"]));
+        json!({
+            "schema": "olm.bundle",
+            "package": self.package,
+            "name": self.name,
+            "image": image,
+            "properties": properties,
+            "relatedImages": related,
+        })
+    }
+
+    /// What a console shows of the package before it is installed.
+    fn listing(&self) -> Map<String, Value> {
+        let (metadata, spec) = (&self.csv["metadata"], &self.csv["spec"]);
+        let same = ["description", "displayName", "installModes", "keywords", "links", "maintainers", "provider"];
+        let moved =
+            [("annotations", &metadata["annotations"]), ("crdDescriptions", &spec["customresourcedefinitions"])];
+        let fields = same.map(|key| (key, &spec[key])).into_iter().chain(moved);
+        fields.filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.into(), value.clone())).collect()
+    }
+}
+
+fn find(documents: &[Value], schema: &str, name: &str) -> Option<usize> {
+    documents.iter().position(|document| document["schema"] == schema && document["name"] == name)
+}
+
+/// The one entry that no other replaces or skips.
+fn head(entries: &[Value]) -> Option<&str> {
+    let superseded =
+        |name: &Value| entries.iter().any(|it| it["replaces"] == *name || items(&it["skips"]).contains(name));
+    let mut heads = entries.iter().map(|entry| &entry["name"]).filter(|name| !superseded(name));
+    heads.next().filter(|_| heads.next().is_none())?.as_str()
+}
+
+fn version_of(documents: &[Value], bundle: &str) -> Option<Version> {
+    let properties = items(&documents[find(documents, "olm.bundle", bundle)?]["properties"]);
+    properties.iter().find(|property| property["type"] == "olm.package")?["value"]["version"].as_str()?.parse().ok()
+}

@@ -1,0 +1,207 @@
+//! Derives from rules the requests that the engine may make, and where.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::items;
+use super::pod::Scope;
+use crate::kinds::{self, Kind};
+use crate::rule::{Child, Find, Reach, Rule, Target, Update};
+
+const READ: &[&str] = &["get", "list", "watch"];
+
+/// What rules need, by where it must be granted.
+#[derive(Default)]
+pub struct Permissions {
+    /// In each namespace that is served.
+    pub served: Grants,
+    /// In namespaces that a rule names.
+    pub named: BTreeMap<String, Grants>,
+    pub cluster: Grants,
+}
+
+impl Permissions {
+    pub fn of(rules: &[Arc<Rule>], scope: Scope) -> Self {
+        let mut permissions = Self::default();
+        for rule in rules {
+            permissions.add_parents(rule, rules);
+            for (_, lookup) in rule.lookups() {
+                let verbs = if matches!(lookup.find, Find::Name { .. }) { READ } else { &["list", "watch"] };
+                permissions.add_target(&lookup.target, lookup.cross_namespace, verbs, rules);
+            }
+            for (_, child) in rule.children() {
+                let delete: &[_] = if is_always_retained(child) { &[] } else { &["delete"] };
+                let verbs = [READ, &["create", "patch"], delete].concat();
+                permissions.add_target(&child.target, child.cross_namespace, &verbs, rules);
+            }
+            if let Some(crd) = rule.crd.as_ref().filter(|_| scope.manages_crds()) {
+                let resource = Resource::new("apiextensions.k8s.io", "customresourcedefinitions");
+                permissions.cluster.allow(resource.named(crd.name()), &["create", "get", "patch"]);
+            }
+            for written in &rule.permissions {
+                let grants =
+                    if needs_cluster_role(written) { &mut permissions.cluster } else { &mut permissions.served };
+                grants.written.push(written.clone());
+            }
+        }
+        permissions
+    }
+
+    fn add_parents(&mut self, rule: &Rule, rules: &[Arc<Rule>]) {
+        let (kind, plural) = (&rule.watch.kind, rule.parent_plural());
+        let resource = |suffix: &str| Resource::new(kind.group(), &format!("{plural}{suffix}"));
+        let (grants, events) = match is_namespaced(kind, rules) {
+            // Kubernetes keeps the Events of a cluster-scoped object in `default`.
+            Some(false) => (&mut self.cluster, Some(self.named.entry("default".into()).or_default())),
+            _ => (&mut self.served, None),
+        };
+        grants.allow(resource(""), READ);
+        // Without a CRD of ours, the record of children is an annotation.
+        if rule.may_hold() || rule.crd.is_none() {
+            grants.allow(resource(""), &["patch"]);
+        }
+        if rule.writes_status() {
+            grants.allow(resource("/status"), &["patch"]);
+        }
+        // What the server demands of whoever sets `blockOwnerDeletion`.
+        if rule.children().any(|(_, child)| !is_always_retained(child)) {
+            grants.allow(resource("/finalizers"), &["update"]);
+        }
+        events.unwrap_or(grants).allow(Resource::new("", "events"), &["create"]);
+    }
+
+    fn add_target(&mut self, target: &Target, cross_namespace: bool, verbs: &[&'static str], rules: &[Arc<Rule>]) {
+        // With no namespace written, `crossNamespace` can only mean that the kind has none.
+        let namespaced =
+            is_namespaced(&target.kind, rules).unwrap_or(!cross_namespace || target.reach != Reach::Parent);
+        let grants = match &target.reach {
+            _ if !namespaced => &mut self.cluster,
+            Reach::Namespace(namespace) => self.named.entry(namespace.clone()).or_default(),
+            Reach::Parent | Reach::Anywhere => &mut self.served,
+        };
+        let defined = || defining(&target.kind, rules).map(Rule::parent_plural);
+        let plural = target.plural.clone().or_else(defined).unwrap_or_else(|| target.kind.guess_plural());
+        grants.allow(Resource::new(target.kind.group(), &plural), verbs);
+    }
+}
+
+/// Whether all that a rule does is in its parent's namespace.
+pub fn stays_in_namespace(rule: &Rule, rules: &[Arc<Rule>]) -> bool {
+    is_namespaced(&rule.watch.kind, rules) != Some(false)
+        && !rule.children().any(|(_, child)| child.cross_namespace)
+        && !rule.lookups().any(|(_, lookup)| lookup.cross_namespace)
+}
+
+/// A written `delete` counts as no, whatever it says: taking an owner reference away needs the right to delete too.
+fn is_always_retained(child: &Child) -> bool {
+    let by_default = child.target.kind.holds_data() || !child.generate.is_empty();
+    by_default && child.delete.is_none() && child.update != Update::Recreate
+}
+
+fn defining<'a>(kind: &Kind, rules: &'a [Arc<Rule>]) -> Option<&'a Rule> {
+    rules.iter().map(Arc::as_ref).find(|rule| rule.crd.is_some() && rule.watch.kind.same_as(kind))
+}
+
+/// Unknown for someone else's kind.
+fn is_namespaced(kind: &Kind, rules: &[Arc<Rule>]) -> Option<bool> {
+    let defined = || Some(defining(kind, rules)?.crd.as_ref()?.namespaced);
+    kinds::builtin(kind).map(|known| known.namespaced).or_else(defined)
+}
+
+/// A Role grants nothing on a cluster-scoped resource, except `bind` for the bindings in its namespace.
+fn needs_cluster_role(written: &Value) -> bool {
+    let has = |key: &str, word: &str| items(&written[key]).iter().any(|it| it == word);
+    let names_cluster_scoped = items(&written["resources"]).iter().filter_map(Value::as_str).any(|resource| {
+        let plural = resource.split('/').next().unwrap_or_default();
+        let is_meant =
+            |known: &&kinds::Builtin| known.plural == plural && has("apiGroups", kinds::group_of(known.api_version));
+        kinds::builtins().iter().find(is_meant).is_some_and(|known| !known.namespaced)
+    });
+    !items(&written["nonResourceURLs"]).is_empty() || (names_cluster_scoped && written["verbs"] != json!(["bind"]))
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Resource {
+    group: String,
+    plural: String,
+    /// None for every object.
+    name: Option<String>,
+}
+
+impl Resource {
+    fn new(group: &str, plural: &str) -> Self {
+        Self { group: group.into(), plural: plural.into(), name: None }
+    }
+
+    fn named(&self, name: &str) -> Self {
+        Self { name: Some(name.into()), ..self.clone() }
+    }
+}
+
+/// The contents of one role.
+#[derive(Clone, Default)]
+pub struct Grants {
+    derived: BTreeMap<Resource, BTreeSet<&'static str>>,
+    /// Rules' own `permissions`.
+    written: Vec<Value>,
+}
+
+impl Grants {
+    /// What the operator needs in its own namespace, whatever the rules: its Leases, and Events on its pods.
+    pub fn at_home(leases: impl IntoIterator<Item = String>) -> Self {
+        let (mut grants, lease) = (Self::default(), Resource::new("coordination.k8s.io", "leases"));
+        grants.allow(Resource::new("", "events"), &["create"]);
+        for name in leases {
+            grants.allow(lease.named(&name), &["get", "update"]);
+        }
+        // A POST has no name that RBAC could check.
+        grants.allow(lease, &["create"]);
+        grants
+    }
+
+    fn allow(&mut self, resource: Resource, verbs: &[&'static str]) {
+        self.derived.entry(resource).or_default().extend(verbs);
+    }
+
+    pub fn absorb(&mut self, other: Grants) {
+        for (resource, verbs) in other.derived {
+            self.derived.entry(resource).or_default().extend(verbs);
+        }
+        self.written.extend(other.written);
+    }
+
+    /// Leaves out what a wider role gives already.
+    pub fn subtract(&mut self, wider: &Grants) {
+        self.derived.retain(|resource, verbs| {
+            verbs.retain(|verb| !wider.derived.get(resource).is_some_and(|given| given.contains(verb)));
+            !verbs.is_empty()
+        });
+    }
+
+    /// As few RBAC rules as say exactly this.
+    pub fn policy_rules(&self) -> Vec<Value> {
+        let mut alike: BTreeMap<_, (BTreeSet<&str>, Vec<&str>)> = BTreeMap::new();
+        for (Resource { group, plural, name }, verbs) in &self.derived {
+            // Names would apply to every resource of a rule, so a named resource stands alone.
+            let (plurals, names) = alike.entry((group, name.as_ref().map(|_| plural), verbs)).or_default();
+            plurals.insert(plural);
+            names.extend(name.as_deref());
+        }
+        let mut rules = Vec::new();
+        for ((group, _, verbs), (plurals, names)) in alike {
+            let mut rule = json!({"apiGroups": [group], "resources": plurals, "verbs": verbs});
+            if !names.is_empty() {
+                rule["resourceNames"] = json!(names);
+            }
+            rules.push(rule);
+        }
+        for written in &self.written {
+            if !rules.contains(written) {
+                rules.push(written.clone());
+            }
+        }
+        rules
+    }
+}
