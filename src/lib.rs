@@ -6,8 +6,8 @@
 pub mod cli;
 pub mod kinds;
 pub mod object;
-pub mod plan;
 pub mod package;
+pub mod plan;
 pub mod rule;
 pub mod sandbox;
 pub mod template;

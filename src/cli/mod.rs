@@ -1,5 +1,8 @@
 //! The command line: one file for each command, arguments in and text out.
 
+mod bundle;
+mod catalog;
+mod manifests;
 mod output;
 mod render;
 mod rules;
@@ -19,11 +22,17 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Render(render::Args),
+    Manifests(manifests::Args),
+    Bundle(bundle::Args),
+    Catalog(catalog::Args),
 }
 
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Render(args) => args.run(),
+        Command::Manifests(args) => args.run(),
+        Command::Bundle(args) => args.run(),
+        Command::Catalog(args) => args.run(),
     };
     result.unwrap_or_else(|error| {
         output::failure(&error);

@@ -4,6 +4,7 @@ pub mod harness;
 
 mod crds;
 mod deletion;
+mod examples;
 mod fixtures;
 mod leadership;
 mod lookups;
@@ -11,6 +12,8 @@ mod operators;
 mod ordering;
 mod outages;
 mod ownership;
+mod packaging;
+mod packaging_pod;
 mod parents;
 mod process;
 mod quiet;

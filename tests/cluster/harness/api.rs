@@ -27,7 +27,9 @@ const KINDS: &[(&str, &str, &str)] = &[
     ("namespace", "v1", "namespaces"),
     ("node", "v1", "nodes"),
     ("ochacafe", "ochacafe.oracle.com/v1alpha1", "ochacaves"),
+    ("pdb", "policy/v1", "poddisruptionbudgets"),
     ("pod", "v1", "pods"),
+    ("postgres", "db.example.com/v1alpha1", "postgreses"),
     ("resourcequota", "v1", "resourcequotas"),
     ("role", "rbac.authorization.k8s.io/v1", "roles"),
     ("rolebinding", "rbac.authorization.k8s.io/v1", "rolebindings"),
@@ -36,10 +38,12 @@ const KINDS: &[(&str, &str, &str)] = &[
     ("serviceaccount", "v1", "serviceaccounts"),
     ("start", "install.sios.nginx.testing/v1", "starts"),
     ("statefulset", "apps/v1", "statefulsets"),
+    ("tenant", "platform.example.com/v1alpha1", "tenants"),
+    ("webapp", "apps.example.com/v1alpha1", "webapps"),
 ];
 
 /// Besides every kind that starts with `cluster`.
-const CLUSTER_SCOPED: &[&str] = &["apiservices", "customresourcedefinitions", "namespaces", "nodes"];
+const CLUSTER_SCOPED: &[&str] = &["apiservices", "customresourcedefinitions", "namespaces", "nodes", "tenants"];
 
 impl World {
     /// The URL path of `kind`, `kind/name` or `kind/name/subresource`, each with an optional `@namespace`.
