@@ -3,6 +3,7 @@
 //! The command line and the rule format are the product. This library exists for the binary, the
 //! tests and the benchmarks; `docs/architecture.md` describes its layers.
 
+pub mod author;
 pub mod cli;
 pub mod kinds;
 pub mod object;

@@ -2,18 +2,32 @@
 
 mod bundle;
 mod catalog;
+mod check;
+mod completions;
 mod manifests;
+mod new;
 mod output;
+mod paint;
 mod render;
 mod rules;
+mod schema;
+mod test;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+const EXAMPLES: &str = "Examples:
+  bylaw new Website             Start a rule, an example and a test
+  bylaw test                    Try the rules without a cluster
+  bylaw dev --apply examples    Run them on a throwaway control plane
+  bylaw diff                    See what they would change on your cluster
+
+Exit status: 0 fine, 1 a finding, 2 wrong usage.";
+
 /// One program that becomes any Kubernetes operator, from a YAML rule.
 #[derive(Parser)]
-#[command(name = "bylaw", version, after_help = "Exit status: 0 fine, 1 a finding, 2 wrong usage.")]
+#[command(name = "bylaw", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -21,18 +35,28 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    New(new::Args),
+    Check(check::Args),
     Render(render::Args),
+    Test(test::Args),
     Manifests(manifests::Args),
     Bundle(bundle::Args),
     Catalog(catalog::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
 }
 
 pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::New(args) => args.run(),
+        Command::Check(args) => args.run(),
         Command::Render(args) => args.run(),
+        Command::Test(args) => args.run(),
         Command::Manifests(args) => args.run(),
         Command::Bundle(args) => args.run(),
         Command::Catalog(args) => args.run(),
+        Command::Schema(args) => args.run(),
+        Command::Completions(args) => args.run(),
     };
     result.unwrap_or_else(|error| {
         output::failure(&error);

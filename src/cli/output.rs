@@ -1,12 +1,30 @@
 //! Writing to the terminal: colour only where it is wanted, and a closed pipe is no error.
 
 use std::io::{self, Write};
+use std::process::ExitCode;
 
 use crate::yaml::Diagnostic;
+
+/// How a command that reports is asked to.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+/// Success, unless something was found.
+pub fn exit_status(found: bool) -> ExitCode {
+    if found { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+}
 
 /// Prints data, byte for byte.
 pub fn data(text: &str) -> io::Result<()> {
     write(io::stdout().lock(), text)
+}
+
+/// Prints a report for people. ANSI styles are dropped unless it goes to a terminal and `NO_COLOR` is unset.
+pub fn report(text: &str) -> io::Result<()> {
+    write(anstream::stdout().lock(), text)
 }
 
 /// Prints to standard error. ANSI styles are dropped unless it is a terminal and `NO_COLOR` is unset.

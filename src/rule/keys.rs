@@ -31,11 +31,11 @@ pub enum Form {
     Section(&'static [Key]),
 }
 
-const fn key(name: &'static str, form: Form, doc: &'static str) -> Key {
+pub const fn key(name: &'static str, form: Form, doc: &'static str) -> Key {
     Key { name, form, required: false, doc }
 }
 
-const fn required(name: &'static str, form: Form, doc: &'static str) -> Key {
+pub const fn required(name: &'static str, form: Form, doc: &'static str) -> Key {
     Key { name, form, required: true, doc }
 }
 
@@ -158,7 +158,7 @@ pub const ROLLOUT: &[Key] = &[
 ];
 
 /// A map whose keys were checked against one of the tables.
-pub(super) struct Section<'a> {
+pub struct Section<'a> {
     node: &'a Node,
 }
 
@@ -185,7 +185,7 @@ impl<'a> Section<'a> {
             keys.iter().filter(|key| key.required && section.get(key.name).is_none() && !explained.contains(&key.name))
         {
             let message = format!("{title} has no `{}`", key.name);
-            found.push(Diagnostic::error(at, message).help(format!("add `{}`. {}", key.name, key.doc)));
+            found.push(Diagnostic::error(at, message).help(format!("add `{}`: {}", key.name, as_clause(key.doc))));
         }
         section
     }
@@ -247,6 +247,12 @@ impl<'a> Section<'a> {
             }),
         )
     }
+}
+
+fn as_clause(sentence: &str) -> String {
+    let (first, rest) = sentence.split_at(1);
+    let is_acronym = rest.starts_with(char::is_uppercase);
+    format!("{}{}", if is_acronym { first.into() } else { first.to_lowercase() }, rest.trim_end_matches('.'))
 }
 
 pub(super) fn not_one_of(key: &str, text: &str, choices: &[&str], place: &Place) -> Diagnostic {

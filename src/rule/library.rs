@@ -45,7 +45,12 @@ impl<'a> Imports<'a> {
         let mut imports = Imports::default();
         for (name, place) in rule.strings("use", found) {
             let Some(library) = libraries.get(&name) else {
-                let help = suggest(&name, libraries.keys().map(String::as_str));
+                let help = match libraries.is_empty() {
+                    true => {
+                        format!("write `library: {name}` in a file of the rules folder, and give --rules that folder")
+                    }
+                    false => suggest(&name, libraries.keys().map(String::as_str)),
+                };
                 found.push(Diagnostic::error(&place, format!("unknown library `{name}`")).help(help));
                 continue;
             };

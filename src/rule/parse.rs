@@ -41,6 +41,7 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
     let watch = watch(&top, found);
     let finalize = top.section("finalize", keys::FINALIZE, found);
     let status = status(&top, found);
+    let group_place = &node.at(&["watch", "apiVersion"]).unwrap_or(node).place;
     let mut rule = Rule {
         name: top.string("name", found).map_or_else(|| watch.kind.name.to_lowercase(), String::from),
         formerly: Vec::new(),
@@ -48,7 +49,9 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
         digest: 0,
         revision: 0,
         reads_parent: false,
-        crd: top.section("crd", keys::CRD, found).map(|it| crd::parse(&it, &watch, &status, &imports.types, found)),
+        crd: top
+            .section("crd", keys::CRD, found)
+            .map(|it| crd::parse(&it, &watch, group_place, &status, &imports.types, found)),
         env: env(&top, found),
         steps: steps::parse(&top, finalize.as_ref(), found),
         conditions: conditions(&top, found),
@@ -106,11 +109,12 @@ fn watch(top: &Section, found: &mut Diagnostics) -> Watch {
         let parsed = Selector::from_json(&node.to_json());
         found.keep(parsed.map_err(|message| Diagnostic::error(&node.place, message).help(steps::SELECTOR_HELP)))
     });
-    Watch {
-        kind: steps::kind(section.get("apiVersion"), section.get("kind"), found),
-        plural: steps::plural(&section, found),
-        selector: selector.unwrap_or_default(),
-    }
+    // That a kind is unknown is no news where the rule defines it.
+    let mut about_kind = Diagnostics::default();
+    let kind = steps::kind(section.get("apiVersion"), section.get("kind"), &mut about_kind);
+    let has_crd = top.place("crd").text() == "crd";
+    about_kind.into_sorted().into_iter().filter(|it| it.is_error() || !has_crd).for_each(|it| found.push(it));
+    Watch { kind, plural: steps::plural(&section, found), selector: selector.unwrap_or_default() }
 }
 
 fn env(top: &Section, found: &mut Diagnostics) -> BTreeMap<String, EnvVar> {

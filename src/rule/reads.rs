@@ -107,6 +107,7 @@ fn declared(read: &Read, names: Vec<&str>) -> Result<(), Diagnostic> {
     let Some(name) = read.key(0).filter(|name| !names.contains(name)) else { return Ok(()) };
     let help = match names.iter().find(|known| known.starts_with(&format!("{name}-"))) {
         Some(hyphenated) => format!("a `-` subtracts: write `{}['{hyphenated}']`", read.root),
+        None if names.is_empty() => format!("declare it under the rule's `{}`", read.root),
         None => suggest(name, names),
     };
     Err(Diagnostic::error(&read.place_of(1), format!("`{}` has no `{name}`", read.root)).help(help))

@@ -104,6 +104,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn string(&mut self, text: &str, place: &Place) -> Tree {
+        look_alike(text, place).into_iter().for_each(|warning| self.found.push(warning));
         let compiled = match lone_expression(text) {
             Some(expression) => self.program(expression, Form::Expression, place).map(Tree::Value),
             // `{#` alone is left as text, since shell scripts are full of `${#name}`.
@@ -140,6 +141,19 @@ impl<'a> Compiler<'a> {
         self.locals.truncate(outer);
         MapTree { place: node.place.clone(), each, when, merge, entries: compiled }
     }
+}
+
+/// Text that is valid as it stands, and was surely meant as something else.
+fn look_alike(text: &str, place: &Place) -> Option<Diagnostic> {
+    if let Some((path, _)) = text.split_once("${schema.").and_then(|(_, rest)| rest.split_once('}')) {
+        let warning = Diagnostic::warning(&place.find("${schema"), "`${...}` is plain text here, not an expression");
+        return Some(warning.help(format!("write \"{{{{ {path} }}}}\"")));
+    }
+    let is_curly = place.text().starts_with(['“', '‘', '„']) && place.text().ends_with(['”', '’', '“']);
+    is_curly.then(|| {
+        Diagnostic::warning(place, "these curly quotes become part of the value")
+            .help("write straight quotes: in their place, or around them if they are meant")
+    })
 }
 
 impl Tree {

@@ -27,6 +27,17 @@ pub struct Entry {
     pub value: Node,
 }
 
+/// Maps keep their written order.
+impl serde::Serialize for Node {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.content {
+            Content::Scalar(value) => value.serialize(serializer),
+            Content::List(items) => serializer.collect_seq(items),
+            Content::Map(entries) => serializer.collect_map(entries.iter().map(|entry| (&entry.key, &entry.value))),
+        }
+    }
+}
+
 impl Node {
     pub fn to_json(&self) -> Value {
         match &self.content {
@@ -45,6 +56,11 @@ impl Node {
 
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.entry(key).map(|entry| &entry.value)
+    }
+
+    /// The value under these keys, one inside the other.
+    pub fn at(&self, keys: &[&str]) -> Option<&Node> {
+        keys.iter().try_fold(self, |node, key| node.get(key))
     }
 
     pub fn is_null(&self) -> bool {

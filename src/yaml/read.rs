@@ -114,7 +114,9 @@ fn with_cure(at: &Place, message: &str) -> Diagnostic {
     let line_start = |before: usize| text[..before].rfind('\n').map_or(0, |newline| newline + 1);
     let this = line_start(at.range().start);
     let previous = text[..this].strip_suffix('\n').map(|before| line_start(before.len()));
-    for start in std::iter::once(this).chain(previous) {
+    // A tab at the start of a line is reported at the end of the value before it.
+    let next = text[this..].find('\n').map(|end| this + end + 1).filter(|_| message.ends_with("a tab"));
+    for start in next.into_iter().chain([this]).chain(previous) {
         let line = text[start..].lines().next().unwrap_or_default();
         let here = Place::new(&at.source, start..start + line.len());
         if line.trim_start().starts_with("{%") {

@@ -19,7 +19,7 @@ use crate::object::digest::{Digest, hex};
 use crate::object::stamp::MANAGED_BY_LABEL;
 use crate::object::{FieldPath, MANAGER, Segment, is_dns_label};
 use crate::template::JsonPath;
-use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, suggest};
+use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, Place, suggest};
 
 /// A hash of the CRD's spec, by which the engine sees that it need not write.
 pub const DIGEST_ANNOTATION: &str = "bylaw.dev/digest";
@@ -51,14 +51,14 @@ impl Crd {
 pub(super) fn parse(
     section: &Section,
     watch: &Watch,
+    group_place: &Place,
     status: &[StatusPart],
     imported: &[&Entry],
     found: &mut Diagnostics,
 ) -> Crd {
     let kind = &watch.kind;
     if !kind.name.is_empty() && (!kind.group().contains('.') || kinds::builtin(kind).is_some()) {
-        let error =
-            Diagnostic::error(section.place("spec"), format!("no CRD can define a kind in {}", kind.api_version));
+        let error = Diagnostic::error(group_place, format!("no CRD can define a kind in {}", kind.api_version));
         found
             .push(error.help("use a group of your own with a dot in it, such as `example.com/v1`, or leave `crd` out"));
     }

@@ -1,0 +1,90 @@
+//! The first files of an operator: a rule, its tests and an example parent.
+
+mod clean;
+mod edit;
+mod import;
+mod names;
+mod settings;
+mod sort;
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use crate::kinds::Kind;
+use crate::yaml::Node;
+
+/// The files' texts.
+pub struct Draft {
+    pub rule: String,
+    pub test: String,
+    pub example: String,
+    /// What its author should know or decide.
+    pub notes: Vec<String>,
+}
+
+impl Draft {
+    pub fn starter(kind: &Kind) -> Draft {
+        let rule = include_str!("starter.rule.yaml").replace("@API_VERSION@", &kind.api_version);
+        Draft {
+            rule: rule.replace("@KIND@", &edit::scalar(&kind.name)),
+            test: include_str!("starter.cases.yaml").into(),
+            example: example(kind, "hello") + "spec:\n  message: Hello from bylaw\n  replicas: 2\n",
+            notes: Vec::new(),
+        }
+    }
+
+    /// A rule whose example parent gives these objects again.
+    pub fn from_manifests(kind: &Kind, objects: &[Node]) -> Result<Draft> {
+        import::draft(kind, objects)
+    }
+}
+
+/// A parent, up to its spec.
+fn example(kind: &Kind, name: &str) -> String {
+    let [api_version, kind, name] = [&kind.api_version, &kind.name, name].map(edit::scalar);
+    format!("apiVersion: {api_version}\nkind: {kind}\nmetadata:\n  name: {name}\n")
+}
+
+/// Where the files go.
+pub struct Layout {
+    pub rule: PathBuf,
+    pub test: PathBuf,
+    pub example: PathBuf,
+}
+
+impl Layout {
+    /// Fails if any of the files is there already.
+    pub fn new(kind: &Kind, rules: &Path, examples: &Path) -> Result<Layout> {
+        if std::path::absolute(examples)?.starts_with(std::path::absolute(rules)?) {
+            bail!("the example would be in {}, and be read as a rule; give --examples another folder", rules.display());
+        }
+        let name = kind.name.to_lowercase();
+        let layout = Layout {
+            rule: rules.join(format!("{name}.yaml")),
+            test: rules.join(format!("{name}.test.yaml")),
+            example: examples.join(format!("{name}.yaml")),
+        };
+        if let Some(path) = layout.paths().into_iter().find(|path| path.symlink_metadata().is_ok()) {
+            bail!("{} exists, so nothing was written; move it away, or choose another kind", path.display());
+        }
+        Ok(layout)
+    }
+
+    fn paths(&self) -> [&Path; 3] {
+        [&self.rule, &self.test, &self.example]
+    }
+
+    pub fn write(&self, draft: &Draft) -> Result<()> {
+        for folder in self.paths().into_iter().filter_map(Path::parent) {
+            fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
+        }
+        for (path, text) in self.paths().into_iter().zip([&draft.rule, &draft.test, &draft.example]) {
+            let written = fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+            written.with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! `bylaw check`: every mistake in the rules.
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::output::{self, Format};
+use super::paint::{BAD, CAUTION, GOOD, count, paint};
+use super::rules::RulesArg;
+use crate::rule;
+use crate::yaml::{Diagnostic, Place};
+
+/// Find mistakes in the rules, without a cluster
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  bylaw check
+  bylaw check --rules rules/demo.yaml
+  bylaw check --strict -o json")]
+pub struct Args {
+    #[command(flatten)]
+    rules: RulesArg,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// JSON goes to standard output
+    #[arg(short, long, value_enum, default_value_t = Format::Text)]
+    output: Format,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let mut set = rule::load(&self.rules.path);
+        if set.rules.is_empty() && set.errors().next().is_none() {
+            let error = Diagnostic::error(&Place::file(&self.rules.path), "there is no rule here");
+            set.diagnostics.push(error.help("`bylaw new KIND` starts one"));
+        }
+        let errors = set.errors().count();
+        let warnings = set.diagnostics.len() - errors;
+        if self.output == Format::Json {
+            let rules: Vec<&str> = set.rules.iter().map(|rule| rule.name.as_str()).collect();
+            let diagnostics: Value = set.diagnostics.iter().map(to_json).collect();
+            let report = json!({"errors": errors, "warnings": warnings, "rules": rules, "diagnostics": diagnostics});
+            output::data(&format!("{report:#}\n"))?;
+        } else if !set.diagnostics.is_empty() {
+            set.diagnostics.iter().for_each(output::diagnostic);
+            let found = [(errors, "error", BAD), (warnings, "warning", CAUTION)].into_iter().filter(|it| it.0 > 0);
+            let found: Vec<_> = found.map(|(number, noun, style)| paint(style, count(number, noun))).collect();
+            output::note(&format!("Found {}.", found.join(" and ")));
+        } else if std::io::stderr().is_terminal() {
+            output::note(&format!("{} {}, no mistakes", paint(GOOD, "✔"), count(set.rules.len(), "rule")));
+        }
+        Ok(output::exit_status(errors > 0 || (self.strict && warnings > 0)))
+    }
+}
+
+fn to_json(diagnostic: &Diagnostic) -> Value {
+    let Diagnostic { severity, place, message, help } = diagnostic;
+    let end = place.range().end;
+    let [(line, column), (end_line, end_column)] = [place.position(), Place::new(&place.source, end..end).position()];
+    json!({
+        "severity": severity, "message": message, "help": help, "file": place.source.path.to_string_lossy(),
+        "line": line, "column": column, "endLine": end_line, "endColumn": end_column,
+    })
+}
