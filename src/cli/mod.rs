@@ -4,6 +4,7 @@ mod bundle;
 mod catalog;
 mod check;
 mod completions;
+mod dev;
 mod manifests;
 mod new;
 mod output;
@@ -37,6 +38,7 @@ struct Cli {
 enum Command {
     New(new::Args),
     Check(check::Args),
+    Dev(dev::Args),
     Render(render::Args),
     Test(test::Args),
     Manifests(manifests::Args),
@@ -50,6 +52,7 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::New(args) => args.run(),
         Command::Check(args) => args.run(),
+        Command::Dev(args) => args.run(),
         Command::Render(args) => args.run(),
         Command::Test(args) => args.run(),
         Command::Manifests(args) => args.run(),

@@ -4,6 +4,7 @@ pub mod harness;
 
 mod crds;
 mod deletion;
+mod dev;
 mod examples;
 mod fixtures;
 mod leadership;
