@@ -5,6 +5,8 @@
 
 pub mod author;
 pub mod cli;
+pub mod cluster;
+pub mod engine;
 pub mod kinds;
 pub mod object;
 pub mod package;

@@ -4,6 +4,7 @@ mod bundle;
 mod catalog;
 mod check;
 mod completions;
+mod connection;
 mod dev;
 mod manifests;
 mod new;
@@ -11,6 +12,7 @@ mod output;
 mod paint;
 mod render;
 mod rules;
+mod run;
 mod schema;
 mod test;
 
@@ -38,6 +40,7 @@ struct Cli {
 enum Command {
     New(new::Args),
     Check(check::Args),
+    Run(run::Args),
     Dev(dev::Args),
     Render(render::Args),
     Test(test::Args),
@@ -52,6 +55,7 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::New(args) => args.run(),
         Command::Check(args) => args.run(),
+        Command::Run(args) => args.run(),
         Command::Dev(args) => args.run(),
         Command::Render(args) => args.run(),
         Command::Test(args) => args.run(),

@@ -49,6 +49,20 @@ pub fn same(a: &Value, b: &Value) -> bool {
     }
 }
 
+/// JSON that a YAML parser reads the same, as the server does an apply. YAML refuses some characters that JSON
+/// allows unescaped, and folds others as line breaks.
+pub fn to_yaml_safe_bytes(value: &Value) -> Vec<u8> {
+    let text = serde_json::to_string(value).unwrap_or_default();
+    let is_unsafe =
+        |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    if text.is_ascii() && !text.contains('\u{7f}') {
+        return text.into_bytes();
+    }
+    let mut safe = String::with_capacity(text.len());
+    text.chars().for_each(|c| if is_unsafe(c) { safe += &format!("\\u{:04x}", c as u32) } else { safe.push(c) });
+    safe.into_bytes()
+}
+
 /// A value's type, for messages that must not show the value.
 pub fn describe(value: &Value) -> &'static str {
     match value {

@@ -9,7 +9,7 @@ use super::Name;
 use crate::kinds::Kind;
 
 /// A kind as an API server serves it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Resource {
     pub kind: Kind,
     pub plural: String,

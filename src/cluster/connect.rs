@@ -1,0 +1,87 @@
+//! From a kubeconfig, or a pod's service account, to an HTTP client.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kube::Config;
+use kube::client::{Body, ConfigExt};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use tower::{BoxError, ServiceBuilder};
+
+#[derive(Debug, Clone)]
+pub struct Connection {
+    /// Else `KUBECONFIG`, `~/.kube/config`, or the pod's service account.
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    pub request_timeout: Duration,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error("no usable kubeconfig: {0}; name one with --kubeconfig, or try rules without a cluster with `bylaw dev`")]
+    Config(String),
+    #[error("cannot reach the cluster at {server}: {cause}")]
+    Unreachable { server: String, cause: String },
+}
+
+/// The deepest cause, since the outer ones only name layers of the client.
+pub(super) fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(cause) = error.source() {
+        error = cause;
+    }
+    error.to_string()
+}
+
+impl Connection {
+    pub(super) async fn config(&self) -> Result<Config, ConnectError> {
+        let refuse = |error: &dyn std::error::Error| {
+            ConnectError::Config(error.to_string().lines().next().unwrap_or_default().into())
+        };
+        let is_named = self.context.is_some() || std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty());
+        let kubeconfig = match self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
+            // A kubeconfig that was asked for never gives way to another cluster.
+            Err(_) if self.kubeconfig.is_none() && !is_named && std::env::var("KUBERNETES_SERVICE_HOST").is_ok() => {
+                return Config::incluster().map_err(|error| refuse(&error));
+            }
+            read => read.map_err(|error| refuse(&error))?,
+        };
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| refuse(&error))
+    }
+}
+
+/// kube's own stack, but with TCP_NODELAY, and without retries, which are the queue's to decide.
+pub(super) fn transport(mut config: Config) -> Result<kube::Client, kube::Error> {
+    let agent = http::HeaderValue::from_static(concat!("bylaw/", env!("CARGO_PKG_VERSION")));
+    config.headers.push((http::header::USER_AGENT, agent));
+    config.default_retry = false;
+    if config.proxy_url.is_some() && !is_loopback(&config.cluster_url) {
+        return config.try_into();
+    }
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_keepalive(Some(Duration::from_secs(30)));
+    let http = hyper_util::client::legacy::Builder::new(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        // Less than the 90 s after which the server closes an idle connection.
+        .pool_idle_timeout(Duration::from_secs(80))
+        .http1_max_buf_size(32 * 1024)
+        .build::<_, Body>(config.rustls_https_connector_with_connector(tcp)?);
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(BoxError::from)
+        .service(http);
+    Ok(kube::Client::new(service, config.default_namespace))
+}
+
+/// kubectl, too, goes to these directly whatever `HTTPS_PROXY` says.
+fn is_loopback(server: &http::Uri) -> bool {
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    let by_variable = ["HTTPS_PROXY", "https_proxy"].iter().any(|name| std::env::var_os(name).is_some());
+    by_variable && (host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback()))
+}

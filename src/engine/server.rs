@@ -1,0 +1,51 @@
+//! The HTTP endpoints for probes and for Prometheus.
+
+use std::convert::Infallible;
+use std::io;
+use std::time::Duration;
+
+use http::header::{CONTENT_TYPE, HeaderValue};
+use http::{Response, StatusCode};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::TcpListener;
+
+pub const PLAIN: &str = "text/plain; charset=utf-8";
+pub const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// `:PORT` is every interface, of IPv6 too where there is that.
+pub async fn bind(address: &str) -> io::Result<TcpListener> {
+    if !address.starts_with(':') {
+        return TcpListener::bind(address).await;
+    }
+    match TcpListener::bind(format!("[::]{address}")).await {
+        Err(error) if error.kind() != io::ErrorKind::AddrInUse => TcpListener::bind(format!("0.0.0.0{address}")).await,
+        bound => bound,
+    }
+}
+
+/// Never ends. `answer` gives the status, the content's type and the content for a path that it knows.
+pub async fn serve(
+    listener: TcpListener,
+    answer: impl Fn(&str) -> Option<(StatusCode, &'static str, String)> + Clone + Send + Sync + 'static,
+) {
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Out of file descriptors, say.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let answer = answer.clone();
+        let service = service_fn(move |request| {
+            let (status, content_type, content) =
+                answer(request.uri().path()).unwrap_or((StatusCode::NOT_FOUND, PLAIN, "not found\n".into()));
+            let mut response = Response::new(content);
+            *response.status_mut() = status;
+            response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+            std::future::ready(Ok::<_, Infallible>(response))
+        });
+        // The timer closes a connection that sends no request.
+        tokio::spawn(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service));
+    }
+}
