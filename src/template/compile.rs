@@ -7,6 +7,7 @@ use super::{Program, Read};
 use crate::yaml::{Content, Diagnostic, Diagnostics, Entry, Node, Place, nearest};
 
 const DIRECTIVES: [&str; 3] = ["$for", "$if", "$merge"];
+const MAX_LOOP_NAMES: usize = 16;
 
 #[derive(Debug, Clone)]
 pub enum Tree {
@@ -83,6 +84,11 @@ impl<'a> Compiler<'a> {
             Diagnostic::error(&node.place, "a loop must name its variable")
                 .help("write `item in spec.items`, or `key, value in spec.map | items`")
         }))?;
+        if names.len() > MAX_LOOP_NAMES {
+            let message = format!("the loop is past the limit of {MAX_LOOP_NAMES} variables");
+            self.found.push(Diagnostic::error(&node.place, message).help("name the whole item, and index it"));
+            return None;
+        }
         let items = self.program(lone_expression(items.trim()).unwrap_or(items), Form::Expression, &node.place);
         self.locals.extend(names.iter().cloned());
         Some(Loop { names, items: items? })

@@ -164,10 +164,20 @@ pub(super) fn to_json(value: &Value, budget: &mut Budget) -> Result<Json, Error>
     to_json_at(value, budget, 0)
 }
 
-fn to_json_at(value: &Value, budget: &mut Budget, depth: usize) -> Result<Json, Error> {
+pub(super) fn check_depth(depth: usize) -> Result<(), Error> {
     if depth > MAX_DEPTH {
         return Err(invalid(format!("the value is nested past the limit of {MAX_DEPTH} levels")));
     }
+    Ok(())
+}
+
+/// The JSON of a live object, which tells its size without parsing it.
+pub(super) fn live_text(value: &Value) -> Option<&str> {
+    value.downcast_object_ref::<Live>().map(|live| live.object.text())
+}
+
+fn to_json_at(value: &Value, budget: &mut Budget, depth: usize) -> Result<Json, Error> {
+    check_depth(depth)?;
     if let Some(live) = value.downcast_object_ref::<Live>() {
         budget.output(live.object.text().len())?;
         return Ok(live.object.to_json());
@@ -178,7 +188,11 @@ fn to_json_at(value: &Value, budget: &mut Budget, depth: usize) -> Result<Json, 
         ValueKind::Bool => value.is_true().into(),
         ValueKind::String => value.as_str().into(),
         ValueKind::Number => match serde_json::to_value(value) {
-            Ok(number @ Json::Number(_)) => number,
+            Ok(Json::Number(number)) => match number.as_f64() {
+                // `6 / 2` gives 3.0, which a field for integers must take as 3.
+                Some(float) if float.fract() == 0.0 && float.abs() < 2f64.powi(53) => (float as i64).into(),
+                _ => number.into(),
+            },
             _ => return Err(invalid("the number is too large for JSON, or is not a number")),
         },
         ValueKind::Seq | ValueKind::Iterable => {

@@ -8,8 +8,8 @@ use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
 use minijinja::{AutoEscape, Environment, Error, State, UndefinedBehavior, Value};
 use serde_json::Value as Json;
 
-use super::JsonPath;
 use super::data::{self, Budget, from_json, invalid, is_none, to_text};
+use super::{JsonPath, weigh};
 use crate::kinds::Shape;
 use crate::object::{self, digest, json};
 use crate::yaml::{self, Source};
@@ -20,6 +20,11 @@ pub(super) const MAX_FUEL: u64 = 500_000;
 pub(super) const CONCAT: &str = "bylaw:concat";
 pub(super) const EQUAL: &str = "bylaw:equal";
 pub(super) const UNEQUAL: &str = "bylaw:unequal";
+pub(super) const WEIGH_ONE: &str = "bylaw:weigh";
+pub(super) const WEIGH_SEVERAL: &str = "bylaw:weigh-several";
+pub(super) const WEIGH_SEARCHED: &str = "bylaw:weigh-searched";
+/// A global that holds 1.
+pub(super) const ONCE: &str = "__once";
 /// A global that holds the empty string.
 pub(super) const NOTHING: &str = "__nothing";
 
@@ -137,7 +142,13 @@ enum Adapt {
     Pass,
     /// None is an empty map.
     Empty,
+    /// It calls another filter by name, which must be the adapted one.
+    Caller,
+    /// Its indent is bounded, since no fuel is charged for it.
+    Indent,
 }
+
+const MAX_INDENT: usize = 16;
 
 /// minijinja's filters keep their names, since the adapters call them; programs are compiled to call the adapters.
 const ADAPTED: &[(&str, Adapt)] = &[
@@ -162,6 +173,8 @@ const ADAPTED: &[(&str, Adapt)] = &[
     ("bylaw:dictsort", Adapt::Empty),
     ("bylaw:items", Adapt::Empty),
     ("bylaw:length", Adapt::Empty),
+    ("bylaw:map", Adapt::Caller),
+    ("bylaw:tojson", Adapt::Indent),
 ];
 
 fn unadapted(adapter: &str) -> &str {
@@ -178,9 +191,13 @@ pub(super) static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(||
     env.set_auto_escape_callback(|_| AutoEscape::None);
     env.set_fuel(Some(MAX_FUEL));
     env.set_recursion_limit(100);
-    env.set_formatter(|out, _, value| Ok(out.write_str(&to_text(value)?)?));
+    env.set_formatter(|out, state, value| Ok(out.write_str(&to_text(&weigh::one(state, value)?)?)?));
     env.remove_global("debug");
     env.add_global(NOTHING, "");
+    env.add_global(ONCE, 1);
+    env.add_filter(WEIGH_ONE, weigh::one);
+    env.add_filter(WEIGH_SEVERAL, weigh::several);
+    env.add_filter(WEIGH_SEARCHED, weigh::searched);
 
     for &(adapter, how) in ADAPTED {
         env.add_filter(adapter, move |state: &mut State, args: Rest<ValueOrKwargs>| {
@@ -239,12 +256,32 @@ fn add_text_filter(
         let text = to_text(value)?;
         // Parsing costs far more for each byte than the copying that fuel is measured in.
         state.consume_fuel(text.len() as u64 / if name.starts_with("from_") { 4 } else { 64 })?;
-        filter(&text).map_err(|cause| invalid(format!("{name}: {cause}")))
+        let result = filter(&text);
+        if name == "from_yaml" && text.contains('*') {
+            // Aliases make much of little text, even where it is refused in the end.
+            let mut budget = Budget::default();
+            let made = result.as_ref().ok().and_then(|value| data::to_json(value, &mut budget).ok());
+            weigh::charge(state, made.map_or(MAX_FUEL / 2, |_| budget.output_used() as u64 / 8))?;
+        }
+        result.map_err(|cause| invalid(format!("{name}: {cause}")))
     });
 }
 
 fn adapt(state: &mut State, filter: &str, how: Adapt, mut args: Vec<Value>) -> Result<Value, Error> {
+    let is_wide = |arg: &Value| {
+        let indent = if arg.is_kwargs() { arg.get_attr("indent").unwrap_or_default() } else { arg.clone() };
+        indent.as_usize() > Some(MAX_INDENT)
+    };
+    if how == Adapt::Indent && args.iter().skip(1).any(is_wide) {
+        return Err(invalid(format!("{filter}: the indent is past the limit of {MAX_INDENT}")));
+    }
     match args.first_mut() {
+        Some(_) if how == Adapt::Indent => {}
+        Some(_) if how == Adapt::Caller => {
+            if let Some(adapter) = args.get(1).and_then(Value::as_str).and_then(adapter) {
+                args[1] = adapter.into();
+            }
+        }
         Some(subject) if is_none(subject) && how == Adapt::Empty => *subject = super::Data::map([]).0,
         Some(subject) if is_none(subject) => return Ok(Value::UNDEFINED),
         _ => {}
@@ -307,6 +344,7 @@ fn jsonpath(state: &State, value: &Value, path: &str) -> Result<Value, Error> {
     const CACHED: usize = 1024;
     static PARSED: LazyLock<Mutex<HashMap<String, Arc<JsonPath>>>> = LazyLock::new(Mutex::default);
     let parsed = || PARSED.lock().unwrap_or_else(PoisonError::into_inner);
+    state.consume_fuel(path.len() as u64)?;
     let known = parsed().get(path).cloned();
     let query = match known {
         Some(query) => query,
@@ -323,11 +361,15 @@ fn jsonpath(state: &State, value: &Value, path: &str) -> Result<Value, Error> {
         return Ok(Vec::<Value>::new().into());
     }
     let subject = to_json(state, value)?;
+    state.consume_fuel(query.cost(&subject))?;
     let found = query.find(&subject).map_err(invalid)?;
     let mut items = Vec::new();
     for item in found {
         state.consume_fuel(
-            1 + if item.is_object() || item.is_array() { item.to_string().len() as u64 / 16 } else { 0 },
+            1 + match item {
+                Json::Object(_) | Json::Array(_) => item.to_string().len() as u64 / 16,
+                _ => item.as_str().map_or(0, str::len) as u64 / 64,
+            },
         )?;
         items.push(from_json(item, &Shape::Any));
     }

@@ -11,32 +11,101 @@ use serde_json::Value;
 const MAX_LENGTH: usize = 1000;
 const MAX_SEARCHES: usize = 2;
 const MAX_NESTING: usize = 6;
+const BYTES_PER_FUEL: u64 = 256;
 
 #[derive(Debug)]
-pub struct JsonPath(JpQuery);
+pub struct JsonPath {
+    query: JpQuery,
+    /// How often its lists of selectors, such as `[0,0]`, can visit one value.
+    repeats: u64,
+    searches: usize,
+    /// How many of its filters start again from `$`.
+    restarts: usize,
+}
 
 impl FromStr for JsonPath {
     type Err = String;
 
     fn from_str(text: &str) -> Result<JsonPath, String> {
-        let depths = text.chars().scan(0usize, |depth, c| {
-            *depth = (*depth + usize::from(matches!(c, '[' | '('))).saturating_sub(usize::from(matches!(c, ']' | ')')));
-            Some(*depth)
-        });
-        if text.len() > MAX_LENGTH || text.matches("..").count() > MAX_SEARCHES || depths.max() > Some(MAX_NESTING) {
-            return Err(format!(
-                "a JSONPath may have at most {MAX_LENGTH} characters, {MAX_SEARCHES} `..` and brackets {MAX_NESTING} deep"
-            ));
+        let too_much = || {
+            format!(
+                "a JSONPath is past the limit of {MAX_LENGTH} characters, {MAX_SEARCHES} `..` or brackets {MAX_NESTING} deep"
+            )
+        };
+        if text.len() > MAX_LENGTH {
+            return Err(too_much());
         }
-        parse_json_path(&standard(text)).map(JsonPath).map_err(|_| format!("`{text}` is not a JSONPath"))
+        let path = standard(text);
+        let syntax = without_strings(&path);
+        let (mut selectors, mut repeats) = (Vec::new(), 1u64);
+        for c in syntax.chars() {
+            match c {
+                '[' | '(' if selectors.len() == MAX_NESTING => return Err(too_much()),
+                '[' | '(' => selectors.push(1),
+                ',' => selectors.last_mut().into_iter().for_each(|count| *count += 1),
+                ']' => repeats = repeats.saturating_mul(selectors.pop().unwrap_or(1)),
+                ')' => drop(selectors.pop()),
+                _ => {}
+            }
+        }
+        let (searches, restarts) = (syntax.matches("..").count(), syntax.matches('$').skip(1).count());
+        if searches > MAX_SEARCHES {
+            return Err(too_much());
+        }
+        let query = parse_json_path(&path).map_err(|_| format!("`{text}` is not a JSONPath"))?;
+        Ok(JsonPath { query, repeats, searches, restarts })
     }
 }
 
 impl JsonPath {
+    /// A bound on the fuel that [`JsonPath::find`] is worth, since nothing can stop it on the way.
+    pub(super) fn cost(&self, value: &Value) -> u64 {
+        let mut size = Size::default();
+        size.add(value, 1, 0);
+        let searches = (1..self.searches).map(|_| size.depth);
+        let restarts = (0..self.restarts).map(|_| size.values);
+        searches.chain(restarts).chain([self.repeats]).fold(size.bytes, u64::saturating_mul) / BYTES_PER_FUEL
+    }
+
     pub fn find<'a>(&self, value: &'a Value) -> Result<Vec<&'a Value>, String> {
-        let found = js_path_process(&self.0, value).map_err(|_| "the JSONPath cannot be followed here")?;
+        let found = js_path_process(&self.query, value).map_err(|_| "the JSONPath cannot be followed here")?;
         Ok(found.into_iter().map(|found| found.val).collect())
     }
+}
+
+#[derive(Default)]
+struct Size {
+    values: u64,
+    depth: u64,
+    /// Each value that is visited gets a copy of its whole path.
+    bytes: u64,
+}
+
+impl Size {
+    fn add(&mut self, value: &Value, depth: u64, path: u64) {
+        self.values += 1;
+        self.depth = self.depth.max(depth);
+        self.bytes += 64 + path + value.as_str().map_or(0, str::len) as u64;
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| self.add(item, depth + 1, path + 4)),
+            Value::Object(map) => map.iter().for_each(|(key, item)| self.add(item, depth + 1, path + key.len() as u64)),
+            _ => {}
+        }
+    }
+}
+
+fn without_strings(path: &str) -> String {
+    let (mut quote, mut escaped) = (None, false);
+    let is_syntax = |&c: &char| {
+        match quote {
+            None => quote = Some(c).filter(|c| matches!(c, '\'' | '"')),
+            Some(open) if c == open && !escaped => quote = None,
+            Some(_) => {}
+        }
+        escaped = c == '\\' && !escaped;
+        quote.is_none()
+    };
+    path.chars().filter(is_syntax).collect()
 }
 
 /// Rewrites kubectl's spelling: braces, no `$`, and names that hold `\.`, `-` or `/`.

@@ -7,6 +7,8 @@ mod jsonpath;
 mod program;
 mod reads;
 mod render;
+mod rewrite;
+mod weigh;
 
 pub use compile::{Compiler, Loop, MapTree, Tree};
 pub use data::{Budget, Context, Data};

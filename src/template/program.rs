@@ -12,12 +12,16 @@ use serde_json::Value as Json;
 use super::data::{self, Budget, Context};
 use super::filters::{self, ENVIRONMENT};
 use super::reads::{Read, Reader};
+use super::rewrite::rewrite;
+use super::weigh;
 use crate::yaml::{Diagnostic, Diagnostics, Place};
 
 /// What starting a program costs, so that loops over tiny ones are bounded too.
 const START_FUEL: u64 = 8;
 /// minijinja recurses on chains of operators, so an endless one would overflow the stack.
 const MAX_TAG_TOKENS: usize = 2000;
+/// Likewise on chains of `elif`.
+const MAX_BRANCHES: usize = 200;
 
 static SYNTAX: LazyLock<SyntaxConfig> = LazyLock::new(|| {
     let mut syntax = SyntaxConfig::builder();
@@ -25,11 +29,14 @@ static SYNTAX: LazyLock<SyntaxConfig> = LazyLock::new(|| {
     syntax.build().expect("the default delimiters are valid")
 });
 
+/// Not minijinja's `Instructions`, which takes 9 KiB however few it holds.
+type Compact<'s> = Vec<Instruction<'s>>;
+
 self_cell::self_cell!(
     struct Code {
         owner: String,
         #[covariant]
-        dependent: Instructions,
+        dependent: Compact,
     }
 );
 
@@ -106,7 +113,7 @@ impl Program {
                     reader.statement(&template);
                     generator.compile_stmt(&template);
                 }
-                Ok(redirect(generator.finish().0))
+                Ok(rewrite(&generator.finish().0))
             })
         });
         let reads = reader.finish();
@@ -117,17 +124,22 @@ impl Program {
     fn run(&self, context: &Context, budget: &mut Budget, text: &mut String) -> Result<Value, RenderError> {
         let blocks = BTreeMap::new();
         let mut run = || {
-            budget.work(START_FUEL)?;
+            let code = self.code.borrow_dependent();
+            budget.work(START_FUEL + code.len() as u64 / 16)?;
+            let mut instructions = Instructions::new("rule", "");
+            for instruction in code {
+                instructions.add(instruction.clone());
+            }
             let mut output = machinery::make_string_output(text);
-            let instructions = self.code.borrow_dependent();
             let result =
-                machinery::eval(&ENVIRONMENT, instructions, context.root(), &blocks, &mut output, AutoEscape::None);
-            // A failed run does not tell what it used; one that ran dry used it all.
-            let dry = result.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfFuel);
-            budget.work(if dry { filters::MAX_FUEL } else { 0 })?;
-            let (value, state) = result?;
-            budget.work(state.fuel_levels().map_or(0, |(used, _)| used))?;
-            Ok(value.unwrap_or_default())
+                machinery::eval(&ENVIRONMENT, &instructions, context.root(), &blocks, &mut output, AutoEscape::None);
+            let noted = weigh::take_used();
+            budget.work(match &result {
+                Ok((_, state)) => state.fuel_levels().map_or(0, |(used, _)| used),
+                Err(error) if error.kind() == ErrorKind::OutOfFuel => filters::MAX_FUEL,
+                Err(_) => noted,
+            })?;
+            Ok(result?.0.unwrap_or_default())
         };
         run().map_err(|error| self.fail(&error))
     }
@@ -171,39 +183,33 @@ impl fmt::Debug for Program {
     }
 }
 
-/// Puts a variable into each `~`, or minijinja would join constants while compiling, and print `True`.
+/// Puts a variable into each `~` and `*`. Else minijinja would work out constants while compiling, where it prints
+/// `True` and has no limit on size.
 fn prepare(source: &str, form: Form) -> Result<String, minijinja::Error> {
     let mut prepared = String::new();
-    let (mut copied, mut in_tag) = (0, 0);
+    let (mut copied, mut in_tag, mut branches, mut starts_argument) = (0, 0, 0, false);
     for token in machinery::tokenize(source, form == Form::Expression, SYNTAX.clone()) {
         let (token, span) = token?;
         in_tag = if matches!(token, Token::VariableEnd | Token::BlockEnd) { 0 } else { in_tag + 1 };
+        branches += usize::from(matches!(token, Token::Ident("elif")));
         if in_tag > MAX_TAG_TOKENS {
             return Err(data::invalid(format!("the expression is past the limit of {MAX_TAG_TOKENS} tokens")));
         }
-        if let (Token::Tilde, Some(before)) = (token, source.get(copied..span.end_offset as usize)) {
-            prepared.extend([before, " ", filters::NOTHING, " ~"]);
+        if branches > MAX_BRANCHES {
+            return Err(data::invalid(format!("the text is past the limit of {MAX_BRANCHES} `elif`")));
+        }
+        let neutral = match token {
+            Token::Tilde => Some((filters::NOTHING, " ~")),
+            Token::Mul if !starts_argument => Some((filters::ONCE, " *")),
+            _ => None,
+        };
+        if let (Some((operand, operator)), Some(before)) = (neutral, source.get(copied..span.end_offset as usize)) {
+            prepared.extend([before, " ", operand, operator]);
             copied = span.end_offset as usize;
         }
+        starts_argument = matches!(token, Token::ParenOpen | Token::Comma);
     }
     Ok(prepared + &source[copied..])
-}
-
-/// Sends the operators and filters that would treat none and booleans in Python's way to our own.
-fn redirect(mut instructions: Instructions<'_>) -> Instructions<'_> {
-    const UNCACHED: u8 = !0;
-    let mut index = 0;
-    while let Some(instruction) = instructions.get_mut(index) {
-        match instruction {
-            Instruction::StringConcat => *instruction = Instruction::ApplyFilter(filters::CONCAT, Some(2), UNCACHED),
-            Instruction::Eq => *instruction = Instruction::ApplyFilter(filters::EQUAL, Some(2), UNCACHED),
-            Instruction::Ne => *instruction = Instruction::ApplyFilter(filters::UNEQUAL, Some(2), UNCACHED),
-            Instruction::ApplyFilter(name, ..) => *name = filters::adapter(name).unwrap_or(name),
-            _ => {}
-        }
-        index += 1;
-    }
-    instructions
 }
 
 fn syntax_error(source: &str, form: Form, place: &Place, error: &minijinja::Error) -> Diagnostic {

@@ -3,7 +3,7 @@
 use minijinja::machinery::ast::{BinOpKind, Call, CallArg, Expr, Macro, Spanned, Stmt, UnaryOpKind};
 
 use super::JsonPath;
-use super::filters::{FILTERS, FUNCTIONS, NOTHING, TESTS};
+use super::filters::{FILTERS, FUNCTIONS, NOTHING, ONCE, TESTS};
 use crate::yaml::{Diagnostic, Diagnostics, Place, nearest, suggest};
 
 /// A path into the context, such as `spec.ports[0].name`.
@@ -184,7 +184,11 @@ impl<'a> Reader<'a> {
                     self.expression(&get.subscript_expr, true);
                     expression = &get.expr;
                 }
-                Expr::Var(var) if var.id == NOTHING || self.locals.iter().any(|local| local == var.id) => return,
+                Expr::Var(var)
+                    if [NOTHING, ONCE].contains(&var.id) || self.locals.iter().any(|local| local == var.id) =>
+                {
+                    return;
+                }
                 Expr::Var(var) => {
                     path.reverse();
                     return self.reads.push(Read { root: var.id.into(), path, tested, place: self.place.clone() });

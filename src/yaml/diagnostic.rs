@@ -1,10 +1,14 @@
 //! Mistakes in files, shown as a compiler would show them.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
 use super::Place;
+
+/// The errors, and the warnings, that are kept for one file. Showing each one reads the whole file.
+const MAX_SHOWN: usize = 100;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -93,6 +97,12 @@ impl Diagnostics {
         let key = |d: &Diagnostic| (d.place.source.path.clone(), d.place.range().start, d.message.clone());
         self.0.sort_by_cached_key(key);
         self.0.dedup_by_key(|d| key(d));
+        let mut counts = HashMap::new();
+        self.0.retain(|d| {
+            let count = counts.entry((d.place.source.path.clone(), d.is_error())).or_insert(0);
+            *count += 1;
+            *count <= MAX_SHOWN
+        });
         self.0
     }
 }
@@ -102,7 +112,10 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
     let fold = |text: &str| text.to_lowercase().replace(['_', '-'], "");
     let word = fold(word);
     let allowed = if word.len() <= 4 { 1 } else { 2 };
-    let scored = known.into_iter().map(|candidate| (strsim::damerau_levenshtein(&word, &fold(candidate)), candidate));
+    // The distance costs the product of the lengths.
+    let may_be_near = |(folded, _): &(String, _)| folded.len().abs_diff(word.len()) <= 4 * allowed && word.len() <= 253;
+    let near = known.into_iter().map(|candidate| (fold(candidate), candidate)).filter(may_be_near);
+    let scored = near.map(|(folded, candidate)| (strsim::damerau_levenshtein(&word, &folded), candidate));
     scored.filter(|(distance, _)| *distance <= allowed).min().map(|(_, candidate)| candidate)
 }
 

@@ -7,7 +7,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::{Location, Spanned};
 
-use super::{Content, Diagnostic, Entry, Node, Place, Source};
+use super::{Content, Diagnostic, Entry, MAX_FILE_BYTES, Node, Place, Source};
 
 const MAX_DEPTH: usize = 64;
 /// Values that aliases may add to a file.
@@ -26,7 +26,7 @@ pub fn read(source: &Arc<Source>) -> Result<Vec<Node>, Diagnostic> {
             max_nodes: most,
             max_events: 4 * most,
             max_documents: most,
-            max_total_scalar_bytes: source.text.len() + (16 << 20),
+            max_total_scalar_bytes: 2 * source.text.len() + MAX_FILE_BYTES,
             enforce_alias_anchor_ratio: false,
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED },
@@ -101,9 +101,10 @@ fn explain(source: &Arc<Source>, error: &serde_saphyr::Error) -> Diagnostic {
     let text = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let text = text.lines().next().unwrap_or_default();
     let text = text.split(" at line ").next().unwrap_or(text);
-    if error.budget_breach().is_some() || text.contains("limit") {
-        return Diagnostic::error(&at, format!("the YAML is past a limit: {text}"))
-            .help(format!("nest at most {MAX_DEPTH} deep, and let aliases add at most {MAX_ALIASED} values"));
+    if error.budget_breach().is_some() || ["limit", "too large"].iter().any(|sign| text.contains(sign)) {
+        return Diagnostic::error(&at, format!("the YAML is past a limit: {text}")).help(format!(
+            "nest at most {MAX_DEPTH} deep, and let aliases add at most {MAX_ALIASED} values and 1 MiB"
+        ));
     }
     with_cure(&at, &format!("invalid YAML: {text}"))
 }
