@@ -1,9 +1,17 @@
-//! Tests of the `bylaw` binary that need no cluster.
+//! Tests that need no cluster.
 
 mod cases;
 mod command_line;
+mod compatibility;
+mod layout;
+mod limits;
 mod mistakes;
 mod packaging;
 mod packaging_olm;
+mod planner;
+mod planning;
+mod properties;
 mod scaffold;
 mod shipped;
+mod templates;
+mod values;

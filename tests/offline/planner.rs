@@ -1,0 +1,150 @@
+//! What the planner decides, on fixtures.
+
+use bylaw::plan::{Outcome, Preview, Reason, State};
+use serde_json::{Value, json};
+
+use crate::planning::*;
+
+const ORDERED: &str = r#"
+crd: {spec: {extra: boolean | default=false, text: string | default=a}}
+children:
+  last: {after: [task, extra], template: {apiVersion: v1, kind: ConfigMap, data: {text: "{{ spec.text }}"}}}
+  extra: {if: spec.extra, template: {apiVersion: v1, kind: Secret}}
+  task: {ready: self.status.done, template: {apiVersion: test.example/v1, kind: Task}}
+status: {done: "{{ children.task.status.done }}"}
+"#;
+
+fn object(api_version: &str, kind: &str, name: &str, rest: &str) -> Value {
+    let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}});
+    bylaw::object::json::merge(&mut object, parse(rest));
+    object
+}
+
+fn done_task() -> Value {
+    object("test.example/v1", "Task", "a", "status: {done: true}")
+}
+
+fn written(outcome: &Outcome) -> Vec<&str> {
+    outcome.changes.iter().map(|change| change.id.as_str()).collect()
+}
+
+fn first_pass(rule: &str, spec: Value, objects: &[Value]) -> Outcome {
+    plan(&load(rule), &widget(spec), objects, Preview::FirstPass)
+}
+
+#[test]
+fn a_child_waits_until_those_before_it_are_ready_or_unwanted() {
+    let waiting = first_pass(ORDERED, json!({}), &[]);
+    assert_eq!((waiting.state, written(&waiting)), (State::Progressing, vec!["task"]));
+    assert_says(&waiting.problems[1].message, &["children.last", "waiting for children.task"]);
+    assert_eq!(waiting.status["done"], Value::Null);
+
+    let ready = first_pass(ORDERED, json!({}), &[done_task()]);
+    assert_eq!((ready.state, written(&ready)), (State::Ready, vec!["task", "last"]));
+    assert_eq!(ready.status["done"], true);
+}
+
+#[test]
+fn a_cycle_is_a_load_error_that_prints_it() {
+    let errors = try_load("vars: {a: '{{ vars.b }}', b: '{{ vars.a }}'}").unwrap_err();
+    assert_says(&errors, &["vars.a -> vars.b -> vars.a"]);
+}
+
+#[test]
+fn a_parent_that_the_server_would_refuse_gives_each_fault() {
+    let set = load("crd: {spec: {size: integer | required=true, text: string | maxLength=1}}");
+    let fixtures = bylaw::plan::Fixtures::new(&set.rules, "default", Vec::new());
+    let faults = fixtures.plan(&operator(&set), &widget(json!({"text": "long"})), Preview::FirstPass).unwrap_err();
+    assert_says(&faults.join("\n"), &["spec.size: is required", "spec.text"]);
+}
+
+#[test]
+fn only_the_readers_of_a_missing_lookup_wait_and_a_selector_gives_its_namespace_by_name() {
+    let rule = r#"
+lookups:
+  one: {apiVersion: v1, kind: ConfigMap, name: missing}
+  many: {apiVersion: v1, kind: Pod, selector: {app: a}}
+children:
+  reader: {template: {apiVersion: v1, kind: Secret, data: "{{ lookups.one.data }}"}}
+  other: {template: {apiVersion: v1, kind: ConfigMap}}
+status: {pods: "{{ lookups.many | map(attribute='metadata.name') }}"}
+"#;
+    let pod = |name, metadata| object("v1", "Pod", name, &format!("metadata: {{{metadata}}}"));
+    let pods = [
+        pod("z", "labels: {app: a}"),
+        pod("b", "labels: {app: a}"),
+        pod("c", "labels: {app: c}"),
+        pod("d", "labels: {app: a}, namespace: other"),
+    ];
+    let outcome = first_pass(rule, json!({}), &pods);
+    assert_eq!(written(&outcome), ["other"]);
+    assert_eq!(outcome.status["pods"], json!(["b", "z"]));
+}
+
+#[test]
+fn a_child_that_fails_to_render_stalls_its_parent_and_its_siblings_go_on() {
+    let rule = r#"
+children:
+  bad: {template: {apiVersion: v1, kind: ConfigMap, data: {a: "x{{ spec.no }}"}}}
+  good: {template: {apiVersion: v1, kind: Secret}}
+"#;
+    let outcome = first_pass(rule, json!({}), &[]);
+    assert_eq!((outcome.state, outcome.problems[0].reason), (State::Stalled, Reason::RenderFailed));
+    assert_eq!(written(&outcome), ["good"]);
+}
+
+#[test]
+fn a_child_outside_its_parents_namespace_needs_the_rules_word_and_has_no_owner() {
+    let rule = "children: {a: {template: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: '{{ spec.to }}'}}}}";
+    let spec = json!({"to": "kube-system"});
+    let refused = first_pass(rule, spec.clone(), &[]);
+    assert!(refused.changes.is_empty());
+    assert_says(&refused.problems[0].message, &["crossNamespace"]);
+    let allowed = first_pass(&rule.replace("{template", "{crossNamespace: true, template"), spec, &[]);
+    let metadata = &allowed.rendered[0].manifest["metadata"];
+    assert_eq!((&metadata["namespace"], &metadata["ownerReferences"]), (&json!("kube-system"), &Value::Null));
+}
+
+#[test]
+fn a_stored_value_wins_over_a_generated_one_and_its_secret_is_retained() {
+    let rule =
+        "children: {a: {generate: {old: {length: 8}, new: {length: 9}}, template: {apiVersion: v1, kind: Secret}}}";
+    let outcome = first_pass(rule, json!({}), &[object("v1", "Secret", "a", "stringData: {old: kept}")]);
+    let secret = &outcome.rendered[0].manifest;
+    assert_eq!(secret["data"], json!({"old": "a2VwdA==", "new": "Z2VuZXJhdGVk"}));
+    assert_eq!(secret["metadata"]["annotations"]["bylaw.dev/delete"], "retain");
+    assert_eq!(secret["metadata"]["ownerReferences"], Value::Null);
+}
+
+#[test]
+fn an_edit_writes_only_the_child_that_it_changes_and_a_paused_parent_none() {
+    let set = load(ORDERED);
+    let mut stage = Stage::new(&set, vec![widget(json!({})), done_task()]);
+    assert_eq!(stage.pass(&set, 0), ["write Task/a", "write ConfigMap/a", "report Widget/a"]);
+    stage.edit(&json!({"spec": {"text": "b"}}));
+    assert_eq!(stage.pass(&set, 1), ["write ConfigMap/a", "report Widget/a"]);
+    stage.edit(&json!({"spec": {"text": "c"}, "metadata": {"annotations": {"bylaw.dev/paused": "true"}}}));
+    assert_eq!(stage.pass(&set, 2), ["report Widget/a"]);
+}
+
+#[test]
+fn a_child_that_is_no_longer_wanted_is_pruned_but_not_one_that_fails_to_render() {
+    let set = load(ORDERED);
+    let mut stage = Stage::new(&set, vec![widget(json!({"extra": true})), done_task()]);
+    stage.pass(&set, 0);
+    let failing = load(&ORDERED.replace("if: spec.extra", "if: none | required"));
+    assert_eq!(stage.pass(&failing, 1), ["report Widget/a"]);
+    stage.edit(&json!({"spec": {"extra": false}}));
+    assert_eq!(stage.pass(&set, 2), ["delete Secret/a", "report Widget/a"]);
+}
+
+#[test]
+fn a_record_from_a_later_release_stops_all_writes_to_children() {
+    let set = load(ORDERED);
+    let mut stage = Stage::new(&set, vec![widget(json!({}))]);
+    stage.edit(&json!({"status": {"bylaw": {"version": 2, "rule": "widget"}}}));
+    assert_eq!(stage.pass(&set, 0), ["report Widget/a"]);
+    let status = &stage.parent()["status"];
+    assert_eq!(status["bylaw"]["version"], 2);
+    assert_says(&status["conditions"].to_string(), &["RecordUnreadable"]);
+}
