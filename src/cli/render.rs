@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
@@ -12,7 +13,8 @@ use super::rules::RulesArg;
 use crate::kinds::Kind;
 use crate::object::Name;
 use crate::plan::{Fixtures, Operator, Preview, Reason};
-use crate::yaml::{self, Diagnostic, Node, Source};
+use crate::rule::Rule;
+use crate::yaml::{self, Diagnostic, Node, Place, Source, nearest};
 
 /// Print the children of the parents in FILE, without a cluster
 #[derive(clap::Args)]
@@ -64,23 +66,19 @@ impl Args {
         for (node, parent) in nodes.iter().zip(&objects) {
             let (kind, name) = (Kind::of(parent), Name::of(parent));
             let at = &node.get("metadata").and_then(|metadata| metadata.get("name")).unwrap_or(node).place;
-            let watching = || set.rules.iter().filter(|rule| rule.watch.kind == kind);
-            if let Some(near) = set
-                .rules
-                .iter()
-                .find(|rule| watching().next().is_none() && rule.watch.kind.name.eq_ignore_ascii_case(&kind.name))
+            near_miss(node, parent, &set.rules).iter().for_each(output::diagnostic);
+            for rule in
+                set.rules.iter().filter(|rule| rule.watch.kind == kind && rule.watch.selector.matches_object(parent))
             {
-                let warning = Diagnostic::warning(at, format!("no rule watches {kind}"));
-                output::diagnostic(&warning.help(format!("did you mean {}?", near.watch.kind)));
-            }
-            for rule in watching().filter(|rule| rule.watch.selector.matches_object(parent)) {
                 parents += 1;
-                let title = format!("{} {name}", kind.name);
+                let title = format!("{} {name}", kind.name).trim_end().to_owned();
                 let mut findings = Vec::new();
                 match fixtures.plan(&Operator::from_env(rule.clone())?, parent, Preview::AllChildren) {
-                    Err(faults) => findings.extend(
-                        faults.iter().map(|fault| Diagnostic::error(at, format!("{title} is invalid: {fault}"))),
-                    ),
+                    Err(faults) => {
+                        findings.extend(faults.iter().map(|fault| {
+                            Diagnostic::error(place_of(fault, node), format!("{title} is invalid: {fault}"))
+                        }))
+                    }
                     Ok(outcome) => {
                         for problem in &outcome.problems {
                             let message = format!("{title}: {}", problem.message);
@@ -113,4 +111,35 @@ impl Args {
         })?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// The key that a fault such as `spec.ports[0].name: ...` is about, or the nearest one around it.
+fn place_of<'a>(fault: &str, mut node: &'a Node) -> &'a Place {
+    let mut place = &node.place;
+    for key in fault.split(": ").next().unwrap_or_default().split(['.', '[', ']']).filter(|key| !key.is_empty()) {
+        let item = key.parse().ok().and_then(|index: usize| node.list().ok()?.get(index));
+        let Some(inner) = node.entry(key).map(|it| (&it.place, &it.value)).or(item.map(|it| (&it.place, it))) else {
+            break;
+        };
+        (place, node) = inner;
+    }
+    place
+}
+
+/// Why an object that looks like a parent is none.
+fn near_miss(node: &Node, object: &Value, rules: &[Arc<Rule>]) -> Option<Diagnostic> {
+    let (kind, at) = (Kind::of(object), &node.get("kind")?.place);
+    let watches = || rules.iter().map(|rule| &rule.watch);
+    if let Some(watch) = watches().find(|watch| watch.kind == kind) {
+        let is_selected = watches().any(|watch| watch.kind == kind && watch.selector.matches_object(object));
+        let message = format!("{} {} is no parent, since its labels do not match", kind.name, Name::of(object));
+        return (!is_selected)
+            .then(|| Diagnostic::warning(at, message).help(format!("the rule selects `{}`", watch.selector)));
+    }
+    let is_near = |watched: &Kind| {
+        let is_alike = nearest(&kind.name, [watched.name.as_str()]).is_some() && crate::kinds::builtin(&kind).is_none();
+        is_alike || (watched.api_version == kind.api_version && watched.group().contains('.') && !kind.name.is_ascii())
+    };
+    let near = watches().find(|watch| is_near(&watch.kind))?;
+    Some(Diagnostic::warning(at, format!("no rule watches {kind}")).help(format!("did you mean {}?", near.kind)))
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Input, Memory, Mode, Operator, Outcome, Query, World};
 use crate::kinds::{self, Kind};
-use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Verb, json};
+use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Verb, is_dns_subdomain, json};
 use crate::rule::{Lookup, Rule, Target, crd};
 
 /// The objects that there are, and the rules that define kinds.
@@ -76,8 +76,11 @@ impl<'a> Fixtures<'a> {
         let mut parent = self.as_stored(parent.clone());
         let resource = self.describe(&operator.rule.watch.kind);
         let mut faults = Vec::new();
-        if Name::of(&parent).name().is_empty() {
+        let name = Name::of(&parent);
+        if name.name().is_empty() {
             faults.push("metadata.name: is required, as text".into());
+        } else if kinds::builtin(&resource.kind).is_none() && !is_dns_subdomain(name.name()) {
+            faults.push("metadata.name: must be lower-case letters, digits, `-` and `.`".into());
         }
         for (part, entries) in ["labels", "annotations"].map(|part| (part, parent["metadata"][part].as_object())) {
             let wrong = entries.into_iter().flatten().filter(|(_, value)| !value.is_string());
@@ -95,9 +98,7 @@ impl<'a> Fixtures<'a> {
             parent["metadata"]["finalizers"] = json!([super::finalizer(&operator.rule.name)]);
         }
         let mut world = self.clone();
-        world
-            .objects
-            .retain(|other| !(Kind::of(other).same_as(&resource.kind) && Name::of(other) == Name::of(&parent)));
+        world.objects.retain(|other| !(Kind::of(other).same_as(&resource.kind) && Name::of(other) == name));
         world.objects.push(parent.clone());
         let shard = parent["metadata"]["labels"][crate::object::stamp::SHARD_LABEL].as_str();
         let input = Input {

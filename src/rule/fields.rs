@@ -19,6 +19,9 @@ const KEYED_LISTS: &[(&str, &[&str])] = &[
     ("volumes", &["name"]),
 ];
 
+/// Fields in which text is a percentage or a port's name, so that a number in quotes is refused.
+const NUMBER_OR_WORD: [&str; 5] = [".maxSurge", ".maxUnavailable", ".minAvailable", ".port", ".targetPort"];
+
 /// Also turns a number written where a string is wanted into the text as written, so that `1.10` keeps its zero.
 pub(super) fn check(template: &mut Tree, shape: &Shape, kind: &Kind, found: &mut Diagnostics) {
     let mut checker = Checker { kind, found };
@@ -61,6 +64,12 @@ impl Checker<'_> {
             (Tree::Literal(value @ Value::Number(_), place), Shape::String) => return *value = place.text().into(),
             (Tree::Literal(Value::Bool(_), _), Shape::String)
             | (Tree::Literal(Value::Number(_), _), Shape::IntOrString) => return,
+            (Tree::Literal(Value::String(text), place), Shape::IntOrString)
+                if text.parse::<u32>().is_ok() && NUMBER_OR_WORD.iter().any(|field| path.ends_with(field)) =>
+            {
+                let message = format!("`{path}` of a {} cannot be a number in quotes", self.kind.name);
+                return self.found.push(Diagnostic::error(place, message).help("write it without quotes"));
+            }
             (Tree::Literal(value, _), _) if shape.admits(value) => return,
             (Tree::Literal(value, _), _) => json::describe(value),
             (Tree::Text(_), Shape::String | Shape::IntOrString) => return,

@@ -155,6 +155,11 @@ fn look_alike(text: &str, place: &Place) -> Option<Diagnostic> {
         let warning = Diagnostic::warning(&place.find("${schema"), "`${...}` is plain text here, not an expression");
         return Some(warning.help(format!("write \"{{{{ {path} }}}}\"")));
     }
+    let invisible = ['\u{a0}', '\u{200b}', '\u{feff}'];
+    if place.text().starts_with(invisible) || place.text().ends_with(invisible) {
+        let warning = Diagnostic::warning(place, "this starts or ends with a no-break or zero-width space");
+        return Some(warning.help("delete it, or put quotes around the value if it is meant"));
+    }
     let is_curly = place.text().starts_with(['“', '‘', '„']) && place.text().ends_with(['”', '’', '“']);
     is_curly.then(|| {
         Diagnostic::warning(place, "these curly quotes become part of the value")

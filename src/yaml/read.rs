@@ -53,7 +53,7 @@ pub fn read_objects(source: &Arc<Source>) -> Result<Vec<Node>, Diagnostic> {
                 Diagnostic::error(&object.place, format!("this document has no `{key}`"))
                     .help("a Kubernetes object has `apiVersion`, `kind` and `metadata.name`")
             };
-            object.get(key).ok_or_else(missing)?.string()?;
+            object.get(key).filter(|value| !value.is_null()).ok_or_else(missing)?.string()?;
         }
     }
     Ok(objects)
@@ -124,6 +124,13 @@ fn with_cure(at: &Place, message: &str) -> Diagnostic {
             return Diagnostic::error(&here.find(line.trim()), "a Jinja block cannot stand between YAML lines").help(
                 "the file is read as YAML first: put `$if: condition` or `$for: item in list` in the map itself",
             );
+        }
+        if line.starts_with("```") {
+            return Diagnostic::error(&here, "this is a Markdown fence, not YAML").help("remove both fence lines");
+        }
+        if line.contains(":\u{a0}") {
+            return Diagnostic::error(&here.find(":\u{a0}"), "a no-break space follows this colon")
+                .help("type a plain space in its place");
         }
         if let Some(template) = unquoted_template(line) {
             return Diagnostic::error(&here.find(template), "a value that starts with `{{` must be quoted")

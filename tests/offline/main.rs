@@ -15,3 +15,4 @@ mod scaffold;
 mod shipped;
 mod templates;
 mod values;
+mod spellings;
