@@ -7,6 +7,7 @@ pub mod author;
 pub mod cli;
 pub mod cluster;
 pub mod engine;
+pub mod inspect;
 pub mod kinds;
 pub mod object;
 pub mod package;

@@ -6,6 +6,8 @@ mod check;
 mod completions;
 mod connection;
 mod dev;
+mod diff;
+mod diff_view;
 mod manifests;
 mod new;
 mod output;
@@ -14,6 +16,8 @@ mod render;
 mod rules;
 mod run;
 mod schema;
+mod status;
+mod status_view;
 mod test;
 
 use std::process::ExitCode;
@@ -40,10 +44,12 @@ struct Cli {
 enum Command {
     New(new::Args),
     Check(check::Args),
-    Run(run::Args),
-    Dev(dev::Args),
     Render(render::Args),
     Test(test::Args),
+    Dev(dev::Args),
+    Diff(diff::Args),
+    Run(run::Args),
+    Status(status::Args),
     Manifests(manifests::Args),
     Bundle(bundle::Args),
     Catalog(catalog::Args),
@@ -55,10 +61,12 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::New(args) => args.run(),
         Command::Check(args) => args.run(),
-        Command::Run(args) => args.run(),
-        Command::Dev(args) => args.run(),
         Command::Render(args) => args.run(),
         Command::Test(args) => args.run(),
+        Command::Dev(args) => args.run(),
+        Command::Diff(args) => args.run(),
+        Command::Run(args) => args.run(),
+        Command::Status(args) => args.run(),
         Command::Manifests(args) => args.run(),
         Command::Bundle(args) => args.run(),
         Command::Catalog(args) => args.run(),

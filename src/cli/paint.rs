@@ -36,3 +36,10 @@ pub fn line_diff(before: &str, after: &str, indent: &str) -> String {
     });
     hunks.collect::<Vec<_>>().join(&format!("{indent}{}\n", paint(FAINT, "  ...")))
 }
+
+/// `a, b, c and 4 more`.
+pub fn some_of(names: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 3;
+    let shown = names.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if names.len() > SHOWN { format!("{shown} and {} more", names.len() - SHOWN) } else { shown }
+}

@@ -1,6 +1,5 @@
 //! Installing and updating a rule's CRD. None is ever deleted, and one that something else installed is left alone.
 
-use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -9,18 +8,12 @@ use tokio::time::Instant;
 use super::Engine;
 use crate::cluster::{Backoff, Scope};
 use crate::kinds::{self, Kind};
-use crate::object::stamp::MANAGED_BY_LABEL;
-use crate::object::{Failure, FailureKind, MANAGER, Name, Request, Resource, Verb};
+use crate::object::{Failure, FailureKind, Name, Request, Verb};
 use crate::rule::RECORD_FIELD;
-use crate::rule::crd::{self, Crd, DIGEST_ANNOTATION};
+use crate::rule::crd::{self, Crd, installed};
 
 /// With several API servers, a new CRD takes five seconds to be established.
 const ESTABLISHING: Duration = Duration::from_secs(15);
-
-static CRDS: LazyLock<Arc<Resource>> = LazyLock::new(|| {
-    let kind = Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition");
-    Arc::new(Resource { kind, plural: "customresourcedefinitions".into(), namespaced: false, has_status: true })
-});
 
 #[derive(Debug, thiserror::Error)]
 pub enum CrdError {
@@ -34,16 +27,12 @@ pub enum CrdError {
     Request(#[from] Failure),
 }
 
-fn versions(crd: &Value) -> impl Iterator<Item = &Value> {
-    crd["spec"]["versions"].as_array().into_iter().flatten()
-}
-
 impl Engine {
     /// Makes the kind served as the rule says. Tells whether its status can hold the record.
     pub(super) async fn ensure_crd(&self, kind: &Kind, crd: &Crd) -> Result<bool, CrdError> {
-        let name = Name::new("", crd.name());
+        let (resource, name) = (installed::resource(), Name::new("", crd.name()));
         let send = async |verb: Verb<'_>| {
-            self.client.send(Request { resource: &CRDS, name: &name, verb }).await.map(|it| it.object.to_json())
+            self.client.send(Request { resource: &resource, name: &name, verb }).await.map(|it| it.object.to_json())
         };
         let mut live = match send(Verb::Get).await {
             Err(failure) if failure.kind == FailureKind::NotFound => Value::Null,
@@ -52,14 +41,13 @@ impl Engine {
         if !live["metadata"]["deletionTimestamp"].is_null() {
             return Ok(keeps_record(&live, kind));
         }
-        let digest = |crd: &Value| crd["metadata"]["annotations"][DIGEST_ANNOTATION].clone();
-        let is_ours = live.is_null() || live["metadata"]["labels"][MANAGED_BY_LABEL] == MANAGER;
-        if is_ours && digest(&live) != digest(&crd.manifest) {
+        let is_ours = live.is_null() || installed::is_ours(&live);
+        if is_ours && !crd.is_installed_as(&live) {
             self.guard(&live, crd).await?;
             if !*self.leading.borrow() {
                 return Err(CrdError::NotLeading);
             }
-            live = send(Verb::Apply(&successor(&live, crd))).await?;
+            live = send(Verb::Apply(&crd.successor(&live))).await?;
             tracing::info!(name = crd.name(), "CRD applied");
         }
         let (mut backoff, deadline) = (Backoff::up_to(Duration::from_secs(1)), Instant::now() + ESTABLISHING);
@@ -82,16 +70,12 @@ impl Engine {
     }
 
     async fn guard(&self, live: &Value, crd: &Crd) -> Result<(), CrdError> {
-        let Some(stored) = versions(live).find(|version| version["storage"] == true) else { return Ok(()) };
+        let Some(stored) = installed::stored_resource(live) else { return Ok(()) };
         let changes = crd::breaking_changes(live, &crd.manifest);
         if changes.is_empty() || crd.allow_breaking {
             return Ok(());
         }
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let api_version = format!("{}/{}", text(&live["spec"]["group"]), text(&stored["name"]));
-        let kind = Kind::new(&api_version, &text(&live["spec"]["names"]["kind"]));
-        let resource = Resource { kind, plural: crd.plural.clone(), namespaced: false, has_status: false };
-        match self.client.peek(&Scope { metadata_only: true, ..Scope::all(Arc::new(resource)) }).await {
+        match self.client.peek(&Scope { metadata_only: true, ..Scope::all(stored) }).await {
             Ok((false, _)) => Ok(()),
             Err(failure) if failure.kind == FailureKind::Transient => Err(failure.into()),
             // Where we may not look, there may be some.
@@ -100,23 +84,8 @@ impl Engine {
     }
 }
 
-/// The manifest to apply over `live`. Earlier versions stay, since objects may be stored as them.
-fn successor(live: &Value, crd: &Crd) -> Value {
-    let mut manifest = crd.manifest.clone();
-    manifest["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].as_str().unwrap_or("1").into();
-    if let Value::Array(wanted) = &mut manifest["spec"]["versions"] {
-        for mut earlier in
-            versions(live).filter(|it| versions(&crd.manifest).all(|new| new["name"] != it["name"])).cloned()
-        {
-            earlier["storage"] = false.into();
-            wanted.push(earlier);
-        }
-    }
-    manifest
-}
-
 fn keeps_record(crd: &Value, kind: &Kind) -> bool {
-    versions(crd).find(|version| version["name"] == kind.version()).is_some_and(|version| {
+    installed::versions(crd).find(|version| version["name"] == kind.version()).is_some_and(|version| {
         let mut schema = &version["schema"]["openAPIV3Schema"];
         for field in ["status", RECORD_FIELD] {
             let Some(inner) = schema["properties"].get(field) else { break };

@@ -9,11 +9,11 @@ use super::{Problem, Reason};
 use crate::object::digest::sha256_hex;
 use crate::object::{Failure, FailureKind, Object};
 
-const HIDDEN: &str = "[secret]";
+pub const HIDDEN: &str = "[secret]";
 
 /// The Secrets that one plan has met.
 #[derive(Default)]
-pub(super) struct Mask {
+pub struct Mask {
     secrets: Vec<Arc<Object>>,
     generated: Vec<String>,
 }

@@ -28,6 +28,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 pub use fixtures::{Fixtures, Preview};
+pub use mask::{HIDDEN, Mask};
 pub use memory::Memory;
 pub use operator::Operator;
 pub use outcome::{Change, Event, Outcome, Problem, Reason, Rendered, State, Verdict};

@@ -13,6 +13,6 @@ mod planning;
 mod properties;
 mod scaffold;
 mod shipped;
+mod spellings;
 mod templates;
 mod values;
-mod spellings;

@@ -2,20 +2,17 @@
 
 use serde_json::Value;
 
-use super::PRESERVE;
+use super::{PRESERVE, installed};
 
 /// What `new` would break of that which `live` allows, each as `spec.path: change`.
 pub fn breaking_changes(live: &Value, new: &Value) -> Vec<String> {
-    let stored = |crd: &Value| {
-        let version = crd["spec"]["versions"].as_array()?.iter().find(|version| version["storage"] == true)?;
-        Some(version["schema"]["openAPIV3Schema"]["properties"]["spec"].clone())
-    };
+    let stored = |crd| Some(&installed::stored_version(crd)?["schema"]["openAPIV3Schema"]["properties"]["spec"]);
     let mut changes = Vec::new();
     if live["spec"]["scope"] != new["spec"]["scope"] {
         changes.push("the scope changes".into());
     }
     if let Some((old, new)) = stored(live).zip(stored(new)) {
-        compare(&old, &new, "spec", &mut changes);
+        compare(old, new, "spec", &mut changes);
     }
     changes
 }

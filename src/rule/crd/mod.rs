@@ -1,6 +1,7 @@
 //! A rule's `crd` to a CustomResourceDefinition.
 
 mod guard;
+pub mod installed;
 mod markers;
 mod simple;
 mod validate;

@@ -1,0 +1,82 @@
+//! `bylaw diff`: what the rules on disk would change on the cluster.
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::json;
+
+use super::connection::ConnectionArgs;
+use super::diff_view as view;
+use super::output::{self, Format};
+use super::rules::RulesArg;
+use crate::cluster::Client;
+use crate::inspect::Mirror;
+use crate::inspect::diff::{self, Forecast, Setting};
+use crate::plan::Operator;
+
+/// Show what the rules would change on the cluster; it writes nothing
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  bylaw diff
+  bylaw diff --rules rules/memcached.yaml --env MEMCACHED_IMAGE=memcached:1.7
+  bylaw diff --context staging -n shop -o json
+
+Exit status: 0 no differences, 1 differences or an error.")]
+pub struct Args {
+    #[command(flatten)]
+    rules: RulesArg,
+    /// Only the parents in this namespace
+    #[arg(short, long, value_parser = super::manifests::label)]
+    namespace: Option<String>,
+    /// A variable as the operator has it, where this shell's differs; repeat it for more
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    env: Vec<(String, String)>,
+    /// JSON lists every change of every parent
+    #[arg(short, long, value_enum, default_value_t = Format::Text)]
+    output: Format,
+    #[command(flatten)]
+    connection: ConnectionArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let set = self.rules.load()?;
+        let given = BTreeMap::from_iter(self.env);
+        let variable = |name: &str| given.get(name).cloned().or_else(|| std::env::var(name).ok());
+        let operators = set.rules.iter().map(|rule| Operator::new(rule.clone(), variable));
+        let operators = operators.collect::<Result<Vec<_>, _>>()?;
+        let forecasts = tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            let mirror = Mirror::listing(Client::connect(&self.connection.connection()).await?);
+            let namespace = self.namespace.as_deref().unwrap_or_default();
+            forecast_all(&Setting { mirror: &mirror, rules: &set.rules, namespace }, &operators).await
+        })?;
+        match self.output {
+            Format::Text => output::report(&view::forecasts(&forecasts))?,
+            Format::Json => output::data(&format!("{:#}\n", json!({"rules": forecasts})))?,
+        }
+        Ok(output::exit_status(forecasts.iter().any(Forecast::has_differences)))
+    }
+}
+
+async fn forecast_all(setting: &Setting<'_>, operators: &[Operator]) -> Result<Vec<Forecast>> {
+    // It is drawn only on a terminal.
+    let bar = ProgressBar::new(0).with_finish(ProgressFinish::AndClear);
+    bar.set_style(ProgressStyle::with_template("{msg} {bar:20} {pos} of {len} parents")?);
+    let mut forecasts = Vec::new();
+    for operator in operators {
+        bar.update(|state| state.set_pos(0));
+        bar.set_message(operator.rule.name.clone());
+        let progress = |done: usize, all: usize| {
+            bar.set_length(all as u64);
+            bar.set_position(done as u64);
+        };
+        forecasts.push(diff::forecast(setting, operator, progress).await?);
+    }
+    Ok(forecasts)
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
+}

@@ -1,0 +1,186 @@
+//! A world for the planner in which reads are real and writes are dry runs.
+//!
+//! A dry run leaves nothing behind, so what depends on an earlier write of the same plan is answered here.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::Setting;
+use crate::cluster::{Client, Index, Scope, parent_term};
+use crate::inspect::mirror::Shared;
+use crate::kinds::Kind;
+use crate::object::stamp::RULE_LABEL;
+use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Selector, Verb, json};
+use crate::plan::{Query, World};
+use crate::rule::crd::installed;
+use crate::rule::{Find, Lookup, Reach, Rule, Target};
+
+/// The children of all parents, for each kind that a rule makes.
+pub(super) type Children = Vec<(Arc<Resource>, Shared)>;
+
+pub(super) async fn children(setting: &Setting<'_>, rule: &Rule, parents: &Resource) -> Result<Children, Failure> {
+    let mut stays_home = BTreeMap::new();
+    for (_, child) in rule.children() {
+        *stays_home.entry(&child.target.kind).or_insert(parents.namespaced) &= child.target.reach == Reach::Parent;
+    }
+    let mut children = Vec::new();
+    for (kind, stays_home) in stays_home {
+        let resource = match setting.mirror.client().resource(kind).await {
+            Err(failure) if failure.kind == FailureKind::KindMissing => continue,
+            resource => resource?,
+        };
+        let namespace = if stays_home { setting.namespace.into() } else { String::new() };
+        let scope =
+            Scope { namespace, selector: Selector::default().and_has(RULE_LABEL), ..Scope::all(resource.clone()) };
+        children.push((resource, setting.mirror.cache(scope, Index::Parent).await?));
+    }
+    Ok(children)
+}
+
+/// One object that the plan met.
+#[derive(Default)]
+pub(super) struct Trace {
+    pub before: Option<Arc<Object>>,
+    /// As the last write would leave it.
+    pub after: Option<Arc<Object>>,
+    pub deleted: bool,
+}
+
+pub(super) struct Rehearsal<'a> {
+    setting: &'a Setting<'a>,
+    client: Client,
+    children: &'a Children,
+    kind: &'a Kind,
+    /// As the plan would leave it. Its CRD may be yet to change, so the server cannot judge writes to it.
+    pub parent: Value,
+    pub traces: BTreeMap<(Kind, Name), Trace>,
+    /// Every Secret that was read.
+    pub secrets: Vec<Arc<Object>>,
+}
+
+impl<'a> Rehearsal<'a> {
+    pub fn new(setting: &'a Setting, kind: &'a Kind, parent: &Arc<Object>, children: &'a Children) -> Rehearsal<'a> {
+        let client = setting.mirror.client().dry_run();
+        let secrets = kind.is_secret().then(|| parent.clone()).into_iter().collect();
+        Rehearsal { setting, client, children, kind, parent: parent.to_json(), traces: BTreeMap::new(), secrets }
+    }
+
+    fn trace(&mut self, kind: &Kind, name: &Name) -> &mut Trace {
+        self.traces.entry((kind.clone(), name.clone())).or_default()
+    }
+
+    fn note_secrets(&mut self, kind: &Kind, objects: &[Arc<Object>]) {
+        self.secrets.extend(objects.iter().filter(|_| kind.is_secret()).cloned());
+    }
+
+    fn saw(&mut self, kind: &Kind, object: &Arc<Object>) {
+        self.note_secrets(kind, std::slice::from_ref(object));
+        self.trace(kind, &object.name).before = Some(object.clone());
+    }
+
+    /// A kind whose CRD one of the rules would install.
+    fn promised(&self, kind: &Kind) -> Option<Arc<Resource>> {
+        let crd = self.setting.rules.iter().filter(|rule| rule.watch.kind == *kind).find_map(|it| it.crd.as_ref())?;
+        installed::stored_resource(&crd.manifest)
+    }
+
+    /// Whether an apply failed only because an earlier write was a dry run.
+    fn is_excused(&mut self, failure: &Failure, kind: &Kind, name: &Name) -> bool {
+        match failure.kind {
+            FailureKind::NotFound => {
+                self.trace(&Kind::new("v1", "Namespace"), &Name::new("", name.namespace())).after.is_some()
+            }
+            FailureKind::KindMissing => self.promised(kind).is_some(),
+            _ => false,
+        }
+    }
+}
+
+impl World for Rehearsal<'_> {
+    async fn resource(&mut self, kind: &Kind) -> Result<Arc<Resource>, Failure> {
+        match self.client.resource(kind).await {
+            Err(failure) if failure.kind == FailureKind::KindMissing => self.promised(kind).ok_or(failure),
+            resource => resource,
+        }
+    }
+
+    async fn child(&mut self, target: &Target, name: &Name) -> Result<Option<Arc<Object>>, Failure> {
+        let cache = self.children.iter().find(|(resource, _)| resource.kind == target.kind);
+        let found = cache.and_then(|(_, cache)| cache.lock().get(name).cloned());
+        Ok(found.inspect(|object| self.saw(&target.kind, object)))
+    }
+
+    fn stamped(&mut self) -> Vec<(Arc<Resource>, Arc<Object>)> {
+        let name = Name::of(&self.parent);
+        let term = parent_term(&self.kind.name, name.namespace(), name.name());
+        let is_named =
+            |object: &&Arc<Object>| object.meta().stamp().is_some_and(|it| it.names_parent(self.kind, &name));
+        let of_kind = |(resource, cache): &(Arc<Resource>, Shared)| {
+            cache.lock().filed(term, "").filter(is_named).map(|it| (resource.clone(), it.clone())).collect::<Vec<_>>()
+        };
+        self.children.iter().flat_map(of_kind).collect()
+    }
+
+    async fn lookup(&mut self, lookup: &Lookup, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
+        let resource = self.resource(&lookup.target.kind).await?;
+        let found = match (query, &lookup.find) {
+            (Query::Name(name), _) => {
+                self.client.send(Request { resource: &resource, name, verb: Verb::Get }).await.map(|it| vec![it.object])
+            }
+            (Query::Selector { namespace, selector }, find) => {
+                let common = if let Find::Selector { common, .. } = find { common } else { selector };
+                let scope = Scope { namespace: namespace.clone(), selector: common.clone(), ..Scope::all(resource) };
+                let cache = self.setting.mirror.cache(scope, Index::Labels).await;
+                cache.map(|cache| cache.lock().select(namespace, selector))
+            }
+        };
+        let mut found = match found {
+            Err(failure) if matches!(failure.kind, FailureKind::NotFound | FailureKind::KindMissing) => Vec::new(),
+            found => found?,
+        };
+        found.sort_by(|a, b| (a.name.name(), &a.name).cmp(&(b.name.name(), &b.name)));
+        self.note_secrets(&lookup.target.kind, &found);
+        Ok(found)
+    }
+
+    async fn send(&mut self, request: Request<'_>) -> Result<Fetched, Failure> {
+        let Request { resource, name, verb } = request;
+        let kind = &resource.kind;
+        if kind == self.kind && *name == Name::of(&self.parent) {
+            if let Verb::Patch(patch) | Verb::PatchStatus(patch) = verb {
+                json::merge(&mut self.parent, patch.clone());
+                json::drop_nulls(&mut self.parent);
+            }
+            return Ok(Fetched::new(self.parent.clone()));
+        }
+        let reply = match verb {
+            Verb::Apply(body) if self.trace(kind, name).deleted => Fetched::new(body.clone()),
+            _ => match (self.client.send(request).await, verb) {
+                (Err(failure), Verb::Apply(body)) if self.is_excused(&failure, kind, name) => {
+                    Fetched::new(body.clone())
+                }
+                (reply, _) => reply?,
+            },
+        };
+        match verb {
+            Verb::Get => self.saw(kind, &reply.object),
+            Verb::Delete { .. } => self.trace(kind, name).deleted = true,
+            Verb::DryRunCreate(_) => {}
+            _ => {
+                self.note_secrets(kind, std::slice::from_ref(&reply.object));
+                self.trace(kind, name).after = Some(reply.object.clone());
+            }
+        }
+        Ok(reply)
+    }
+
+    fn random(&mut self, length: usize) -> Result<String, Failure> {
+        Ok("x".repeat(length))
+    }
+
+    fn admit(&mut self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,7 @@
+//! Reading a cluster without changing it: how its parents stand, and what rules would do to them.
+
+pub mod diff;
+mod mirror;
+pub mod status;
+
+pub use mirror::Mirror;

@@ -1,0 +1,63 @@
+//! A CRD as a cluster has it, and what it takes to bring that to a rule's.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Crd, DIGEST_ANNOTATION};
+use crate::kinds::Kind;
+use crate::object::stamp::MANAGED_BY_LABEL;
+use crate::object::{MANAGER, Resource};
+
+/// CRDs themselves.
+pub fn resource() -> Arc<Resource> {
+    let kind = Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+    Arc::new(Resource { kind, plural: "customresourcedefinitions".into(), namespaced: false, has_status: true })
+}
+
+pub fn versions(crd: &Value) -> impl Iterator<Item = &Value> {
+    crd["spec"]["versions"].as_array().into_iter().flatten()
+}
+
+pub fn stored_version(crd: &Value) -> Option<&Value> {
+    versions(crd).find(|version| version["storage"] == true)
+}
+
+/// The objects that a CRD defines, at the version in which they are stored.
+pub fn stored_resource(crd: &Value) -> Option<Arc<Resource>> {
+    let (spec, version) = (&crd["spec"], stored_version(crd)?);
+    let api_version = format!("{}/{}", spec["group"].as_str()?, version["name"].as_str()?);
+    Some(Arc::new(Resource {
+        kind: Kind::new(&api_version, spec["names"]["kind"].as_str()?),
+        plural: spec["names"]["plural"].as_str()?.into(),
+        namespaced: spec["scope"] == "Namespaced",
+        has_status: !version["subresources"]["status"].is_null(),
+    }))
+}
+
+/// Whether bylaw made it. Any other is left alone.
+pub fn is_ours(crd: &Value) -> bool {
+    crd["metadata"]["labels"][MANAGED_BY_LABEL] == MANAGER
+}
+
+impl Crd {
+    pub fn is_installed_as(&self, live: &Value) -> bool {
+        let [live, own] = [live, &self.manifest].map(|crd| &crd["metadata"]["annotations"][DIGEST_ANNOTATION]);
+        live == own
+    }
+
+    /// The manifest to apply over `live`, which is null for none. Earlier versions stay, since objects may be
+    /// stored as them.
+    pub fn successor(&self, live: &Value) -> Value {
+        let mut manifest = self.manifest.clone();
+        manifest["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].as_str().unwrap_or("1").into();
+        if let Value::Array(wanted) = &mut manifest["spec"]["versions"] {
+            let is_earlier = |version: &&Value| versions(&self.manifest).all(|new| new["name"] != version["name"]);
+            for mut earlier in versions(live).filter(is_earlier).cloned() {
+                earlier["storage"] = false.into();
+                wanted.push(earlier);
+            }
+        }
+        manifest
+    }
+}
