@@ -137,6 +137,10 @@ impl Client {
     }
 
     pub async fn send(&self, Request { resource, name, verb }: Request<'_>) -> Result<Fetched, Failure> {
+        // Stamps and records give names, and others can edit those.
+        if [name.namespace(), name.name()].iter().any(|part| matches!(*part, "." | "..")) || name.name().is_empty() {
+            return Err(Failure::new(FailureKind::NotFound, format!("no object can have the name `{name}`")));
+        }
         let dry_run = self.dry_run || matches!(verb, Verb::DryRunCreate(_));
         let options;
         let (label, method, body) = match verb {

@@ -85,7 +85,7 @@ pub(super) fn check_name(resource: &Resource, name: &Name) -> Result<(), String>
         return Ok(());
     }
     let fault = if text.len() > most {
-        format!("it has {} characters", text.len())
+        format!("it has {} characters, and may have {most}", text.len())
     } else {
         "its characters are not allowed".into()
     };

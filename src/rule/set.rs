@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::files::{self, File, Sort};
 use super::library::Library;
 use super::{Rule, parse};
+use crate::kinds::Kind;
 use crate::yaml::{self, Diagnostic, Diagnostics, Node};
 
 #[derive(Debug, Default, Clone)]
@@ -67,11 +68,12 @@ impl RuleSet {
                 None => broken.push(path.into()),
             }
         }
-        // A rule that is running wins over a newcomer that clashes with it, whatever their files' order.
-        let is_running =
-            |rule: &Rule| self.rules.iter().any(|old| old.name == rule.name && file_of(old) == file_of(rule));
-        let (mut ranked, newcomers): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|rule| is_running(rule));
+        // In a clash, a rule that claims only what it had wins over one that claims more, whatever the files' order.
+        let earlier =
+            |rule: &Rule| self.rules.iter().find(|old| old.name == rule.name && file_of(old) == file_of(rule));
+        let (mut ranked, newcomers): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|it| earlier(it).is_some());
         ranked.extend(self.last_good(&broken, &ranked));
+        ranked.sort_by_key(|rule| earlier(rule).is_none_or(|old| claims(old) != claims(rule)));
         let mut rules: Vec<Arc<Rule>> = Vec::new();
         for rule in ranked.into_iter().chain(newcomers) {
             match rules.iter().find_map(|other| clash(&rule, other)) {
@@ -128,6 +130,11 @@ impl RuleSet {
         }
         libraries
     }
+}
+
+/// All that [`clash`] looks at, but for the name.
+fn claims(rule: &Rule) -> (&[String], Option<&Kind>) {
+    (&rule.formerly, rule.writes_status().then_some(&rule.watch.kind))
 }
 
 fn clash(rule: &Rule, other: &Rule) -> Option<Diagnostic> {

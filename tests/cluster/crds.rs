@@ -39,7 +39,7 @@ crd:
         ("b", "disk: plenty", "spec.disk"),
         ("b", "ports: [{}]", "Required"),
         ("b", "env: [{name: A, valeu: b}]", "valeu"),
-        ("a", "zone: west", "immutable"),
+        ("a", "zone: west", "cannot be changed"),
     ] {
         assert_says(&world.try_widget(name, spec).unwrap_err(), &[cause]);
     }

@@ -32,17 +32,17 @@ status: {count: "{{ children.each | length }}"}"#;
 #[test]
 fn an_object_with_a_childs_labels_and_annotations_is_never_touched() {
     let (world, mut engine) = serving(&[CONFIG, EXTRA].concat(), "extra: true");
-    let metadata = world.get("configmap/a-extra")["metadata"].clone();
-    let copy = |name: &str| {
+    let copy = |from: &str, name: &str| {
+        let metadata = &world.get(from)["metadata"];
         let metadata = json!({"name": name, "labels": metadata["labels"], "annotations": metadata["annotations"]});
         world.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}).to_string())
     };
-    let elsewhere = copy("copy");
+    let elsewhere = copy("configmap/a-extra", "copy");
     world.widget("a", "extra: false");
     world.gone("configmap/a-extra");
 
     engine.stop();
-    let in_its_place = copy("a-extra");
+    let in_its_place = copy("configmap/a", "a-extra");
     let _engine = world.run();
     world.widget("a", "extra: true");
     world.stalled("widget/a", "Conflict", &["children.extra"]);

@@ -100,9 +100,7 @@ status: {big: "{{ spec.big }}"}"#;
 #[test]
 fn a_parent_with_the_longest_name_gets_valid_labels_and_a_clear_error_for_a_name_that_cannot_be() {
     let world = World::new();
-    world.widget_rule(
-        &[CONFIG, &edit(EXTRA, "kind: ConfigMap", "kind: Secret").replace("data:", "stringData:")].concat(),
-    );
+    world.widget_rule(&[CONFIG, EXTRA].concat());
     let _engine = world.run();
     let name = "n".repeat(253);
     let parent = format!("widget/{name}");
