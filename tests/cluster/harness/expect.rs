@@ -8,6 +8,12 @@ use std::time::Duration;
 /// The garbage collector looks for new kinds every 30 s, and then backs off.
 const COLLECTOR_LAG: Duration = Duration::from_secs(100);
 
+/// Like [`eventually`], for what may need the garbage collector.
+#[track_caller]
+pub fn after_collection<T>(what: &str, attempt: impl FnMut() -> Result<T, String>) -> T {
+    within(patience() + COLLECTOR_LAG, what, attempt)
+}
+
 #[track_caller]
 pub fn uid(object: &Value) -> &str {
     object["metadata"]["uid"].as_str().unwrap()

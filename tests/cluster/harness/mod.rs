@@ -22,7 +22,7 @@ mod world;
 
 pub use bylaw::sandbox::{Access, Options};
 pub use engine::{Engine, Launch};
-pub use expect::{condition, uid};
+pub use expect::{after_collection, condition, uid};
 pub use proxy::{Call, Fault, Proxy};
 pub use serde_json::{Value, json};
 pub use wait::{eventually, stays, until};
