@@ -92,6 +92,8 @@ impl Failure {
             422 if has_cause("field", "metadata.uid") => FailureKind::Stale,
             400 | 413 | 422 => FailureKind::Invalid,
             403 if has_cause("reason", "NamespaceTerminating") => FailureKind::NamespaceTerminating,
+            // Where owner references are enforced, the check takes up to 30 s to learn of a new CRD.
+            403 if message.contains("cannot find RESTMapping") => FailureKind::Transient,
             403 => FailureKind::Forbidden,
             500 if message.starts_with("failed to create typed patch object") => FailureKind::Invalid,
             504 if has_cause("reason", "ResourceVersionTooLarge") => FailureKind::Expired,
