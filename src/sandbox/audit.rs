@@ -28,6 +28,8 @@ pub struct Request {
     pub name: String,
     pub uri: String,
     pub code: u16,
+    /// Why it failed.
+    pub message: String,
     pub received: Timestamp,
 }
 
@@ -95,6 +97,7 @@ struct Target {
 #[serde(default)]
 struct Answer {
     code: u16,
+    message: String,
 }
 
 impl Entry {
@@ -108,6 +111,7 @@ impl Entry {
             name,
             uri: self.uri,
             code: self.response_status.code,
+            message: self.response_status.message,
             received: self.request_received_timestamp,
         })
     }

@@ -121,7 +121,8 @@ impl Sandbox {
 
     /// Makes a user and returns the path of its kubeconfig.
     pub fn add_user(&self, name: &str, access: Access) -> Result<PathBuf> {
-        let path = self.folder.join(format!("{name}.kubeconfig"));
+        // A service account's name has colons, which separate the files in `KUBECONFIG`.
+        let path = self.folder.join(format!("{}.kubeconfig", name.replace(':', "-")));
         fs::write(&path, self.authority.kubeconfig(&self.url(), name, access)?.to_string())?;
         fs::set_permissions(&path, fs::Permissions::from_mode(0o600))?;
         Ok(path)
