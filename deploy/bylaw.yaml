@@ -757,6 +757,38 @@ subjects:
   name: bylaw
   namespace: bylaw-system
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: bylaw
+    app.kubernetes.io/name: bylaw
+  name: bylaw:bylaw-system:release-memcached
+rules:
+- apiGroups:
+  - cache.example.com
+  resources:
+  - memcacheds
+  verbs:
+  - list
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: bylaw
+    app.kubernetes.io/name: bylaw
+  name: bylaw:bylaw-system:release-memcached
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: bylaw:bylaw-system:release-memcached
+subjects:
+- kind: ServiceAccount
+  name: bylaw
+  namespace: bylaw-system
+---
 apiVersion: v1
 data:
   demo.yaml: |

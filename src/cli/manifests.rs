@@ -32,6 +32,9 @@ pub struct Args {
     /// Add a Deployment for the parents labelled bylaw.dev/shard=KEY
     #[arg(long, value_name = "KEYS", value_delimiter = ',', value_parser = shard)]
     shard: Vec<String>,
+    /// Leave the CRDs to the operator, which refuses a change that would break stored objects; kubectl does not
+    #[arg(long)]
+    no_crds: bool,
 }
 
 // What `manifests` and `bundle` both take.
@@ -72,8 +75,12 @@ impl Args {
             namespace: self.namespace,
             watched: distinct(self.watch_namespace),
             shards: distinct(self.shard),
+            with_crds: !self.no_crds,
         };
         let objects = install.objects()?;
+        if self.no_crds && !install.watched.is_empty() {
+            output::note("warning: with --watch-namespace the operator has no right to CRDs: install them yourself");
+        }
         for object in objects.iter().filter(|object| object.to_string().len() > MAX_ANNOTATION_BYTES - 1024) {
             let name = object["metadata"]["name"].as_str().unwrap_or_default();
             output::note(&format!("warning: {name} is too big for a plain `kubectl apply`: add --server-side"));

@@ -27,11 +27,10 @@ pub async fn retire(engine: Arc<Engine>, rule: Arc<Rule>) {
         if failure.kind == FailureKind::KindMissing {
             return;
         } else if refusals == FORBIDDEN_ATTEMPTS {
-            return tracing::error!(
-                rule = rule.name,
-                error = failure.message,
-                "cannot release a removed rule's parents"
-            );
+            return engine.rule_failed(format!(
+                "the rule {} was removed, but its parents cannot be deleted until you remove its finalizer from them: {}",
+                rule.name, failure.message
+            ));
         }
         backoff.wait().await;
     }

@@ -17,6 +17,8 @@ pub struct Install {
     pub watched: Vec<String>,
     /// Each gets a Deployment, beside the one for parents of no shard.
     pub shards: Vec<String>,
+    /// False leaves them to the engine, which unlike kubectl refuses a change that would break stored objects.
+    pub with_crds: bool,
 }
 
 impl Install {
@@ -25,7 +27,7 @@ impl Install {
         let operator = &self.operator;
         // Like the CRDs it lacks our labels, so that deleting by label spares what may hold other people's objects.
         let mut objects = vec![json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}})];
-        objects.extend(operator.crds().cloned());
+        objects.extend(operator.crds().filter(|_| self.with_crds).cloned());
         objects.push(self.at_home(operator.object("v1", "ServiceAccount", &operator.name)));
         objects.extend(self.access());
         objects.push(self.at_home(operator.config_map()?));
@@ -47,11 +49,21 @@ impl Install {
     }
 
     fn access(&self) -> Vec<Value> {
-        let Permissions { served, mut named, mut cluster } = Permissions::of(&self.operator.rules, self.scope());
+        let rules = &self.operator.rules;
         let leases = self.instances().map(|shard| self.operator.instance(shard));
         let mut objects = self.grant(&self.operator.name, Some(&self.namespace), &Grants::at_home(leases));
         // Outside its own namespace, the name must tell this install from others.
         let name = format!("{}:{}", self.operator.name, self.namespace);
+        objects.extend(self.roles(&name, Permissions::of(rules, self.scope())));
+        // The pod learns of a rule's removal after the role above has shrunk. `kubectl apply` leaves this one in place.
+        for rule in rules.iter().filter(|rule| rule.may_hold()) {
+            objects.extend(self.roles(&format!("{name}:release-{}", rule.name), Permissions::to_release(rule, rules)));
+        }
+        objects
+    }
+
+    fn roles(&self, name: &str, Permissions { served, mut named, mut cluster }: Permissions) -> Vec<Value> {
+        let mut objects = Vec::new();
         for namespace in &self.watched {
             named.entry(namespace.clone()).or_default().absorb(served.clone());
         }
@@ -60,9 +72,9 @@ impl Install {
         }
         for (namespace, mut grants) in named {
             grants.subtract(&cluster);
-            objects.extend(self.grant(&name, Some(&namespace), &grants));
+            objects.extend(self.grant(name, Some(&namespace), &grants));
         }
-        objects.extend(self.grant(&name, None, &cluster));
+        objects.extend(self.grant(name, None, &cluster));
         objects
     }
 

@@ -49,6 +49,15 @@ impl Permissions {
         permissions
     }
 
+    /// What it takes to remove a rule's finalizer from its parents.
+    pub fn to_release(rule: &Rule, rules: &[Arc<Rule>]) -> Self {
+        let (mut permissions, kind) = (Self::default(), &rule.watch.kind);
+        let is_cluster_scoped = is_namespaced(kind, rules) == Some(false);
+        let grants = if is_cluster_scoped { &mut permissions.cluster } else { &mut permissions.served };
+        grants.allow(Resource::new(kind.group(), &rule.parent_plural()), &["list", "patch"]);
+        permissions
+    }
+
     fn add_parents(&mut self, rule: &Rule, rules: &[Arc<Rule>]) {
         let (kind, plural) = (&rule.watch.kind, rule.parent_plural());
         let resource = |suffix: &str| Resource::new(kind.group(), &format!("{plural}{suffix}"));

@@ -2,7 +2,7 @@
 //!
 //! Every sandbox enforces owner references' permissions. The example operators run the same way in `examples`.
 
-use crate::fixtures::CONFIG;
+use crate::fixtures::{CONFIG, assert_serves, edit, gadget_rule};
 use crate::harness::*;
 use std::collections::BTreeSet;
 use std::fs;
@@ -162,6 +162,50 @@ fn rules_that_arrive_before_their_crd_and_permissions_are_served_once_those_foll
         world.get("deployment/bylaw@$NS-operator")["metadata"]["generation"],
         deployment["metadata"]["generation"]
     );
+}
+
+#[test]
+fn a_removed_rules_parents_are_released_although_its_permissions_go_before_its_file() {
+    let world = World::new();
+    world.widget_rule(&format!("{CONFIG}finalize: {{}}"));
+    world.rule("gadget.yaml", &gadget_rule());
+    world.apply_manifests(world.rules(), "--watch-namespace $NS");
+    let pod = world.start_pod("bylaw", "$NS-operator");
+    world.widget("a", "");
+    world.wait("widget/a", "/metadata/finalizers/0", world.fill("bylaw.dev/$ID"));
+    let config = world.appears("configmap/a");
+
+    fs::remove_file(world.rules().join("widget.yaml")).unwrap();
+    world.apply_manifests(world.rules(), "--watch-namespace $NS");
+    until("the permissions to go", || !can(&world, "watch widgets.$GROUP"));
+    pod.mount(&world);
+    world.wait("widget/a", "/metadata/finalizers", Value::Null);
+    world.survives("configmap/a", &config);
+}
+
+#[test]
+fn with_no_crds_in_the_manifests_the_engine_makes_a_safe_change_and_refuses_a_breaking_one() {
+    let world = World::new();
+    world.widget_rule(CONFIG);
+    world.apply_manifests(world.rules(), "");
+    let pod = world.start_pod("bylaw", "$NS-operator");
+    assert_serves(&world, "stored");
+    let update = |rule: &str| {
+        world.widget_rule(rule);
+        world.apply_manifests(world.rules(), "--no-crds");
+        pod.mount(&world);
+    };
+
+    let installed = world.get("crd/widgets.$GROUP");
+    update(&edit(CONFIG, "extra: boolean | default=false", "extra: string"));
+    until("an Event on the pod", || {
+        let events = world.kubectl("get events --namespace $NS-operator --field-selector reason=RuleFailed");
+        events.contains("spec.extra") && events.contains("allowBreaking")
+    });
+    assert_eq!(world.get("crd/widgets.$GROUP")["spec"], installed["spec"]);
+
+    update(&edit(CONFIG, "  spec:\n", "  spec:\n    colour: string\n"));
+    eventually("the new field to be accepted", || world.try_widget("a", "colour: blue"));
 }
 
 #[test]

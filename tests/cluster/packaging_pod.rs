@@ -1,21 +1,52 @@
 //! Stands in for the kubelet: runs the engine as an installed Deployment says, under its ServiceAccount's rights.
 
 use crate::harness::*;
-use bylaw::sandbox::Audit;
+use bylaw::sandbox::{Audit, Request};
 use std::fs;
+use std::path::{Path, PathBuf};
 
 pub struct Pod {
     pub engine: Engine,
     pub audit: Audit,
+    volume: Volume,
+}
+
+/// The rules' ConfigMap, as a folder.
+struct Volume {
+    config_map: String,
+    folder: PathBuf,
+}
+
+impl Volume {
+    fn fill(&self, world: &World) {
+        let files = world.get(&self.config_map)["data"].take();
+        fs::create_dir_all(&self.folder).unwrap();
+        for entry in fs::read_dir(&self.folder).unwrap().map(Result::unwrap) {
+            if files.get(entry.file_name().to_str().unwrap()).is_none() {
+                fs::remove_file(entry.path()).unwrap();
+            }
+        }
+        for (name, content) in files.as_object().unwrap() {
+            fs::write(self.folder.join(".draft"), text(content)).unwrap();
+            fs::rename(self.folder.join(".draft"), self.folder.join(name)).unwrap();
+        }
+    }
 }
 
 impl Pod {
+    /// Shows it the ConfigMap as that is now, which a kubelet does in its own time.
+    pub fn mount(&self, world: &World) {
+        self.volume.fill(world);
+    }
+
     /// Fails if the API server has refused it anything.
     #[track_caller]
     pub fn assert_never_forbidden(&mut self) {
         let requests = self.audit.requests().unwrap();
         assert!(requests.iter().any(|request| request.is_write()), "the audit log does not follow the pod");
-        let refused: Vec<_> = requests.iter().filter(|request| request.code == 403).collect();
+        // A kind that the server's check of owner references has yet to learn of is no matter of permissions.
+        let is_refused = |request: &&Request| request.code == 403 && !request.message.contains("find RESTMapping");
+        let refused: Vec<_> = requests.iter().filter(is_refused).collect();
         assert!(refused.is_empty(), "{refused:#?}");
     }
 }
@@ -29,7 +60,7 @@ impl World {
     }
 
     #[track_caller]
-    pub fn apply_manifests(&self, rules: impl AsRef<std::path::Path>, flags: &str) {
+    pub fn apply_manifests(&self, rules: impl AsRef<Path>, flags: &str) {
         let mut manifests = self.bylaw(&format!("manifests --image bylaw --namespace $NS-operator {flags} --rules"));
         let file = self.folder.join("manifests.yaml");
         fs::write(&file, succeed(manifests.arg(repository("").join(rules)))).unwrap();
@@ -54,12 +85,11 @@ impl World {
         });
         let (spec, container) = (&pod["spec"], &pod["spec"]["containers"][0]);
 
-        let mounted = self.folder.join(format!("mounted-{deployment}"));
-        fs::create_dir_all(&mounted).unwrap();
-        let config_map = self.get(&format!("configmap/{}@{namespace}", text(&spec["volumes"][0]["configMap"]["name"])));
-        for (name, content) in config_map["data"].as_object().unwrap() {
-            fs::write(mounted.join(name), text(content)).unwrap();
-        }
+        let volume = Volume {
+            config_map: format!("configmap/{}@{namespace}", text(&spec["volumes"][0]["configMap"]["name"])),
+            folder: self.folder.join(format!("mounted-{deployment}")),
+        };
+        volume.fill(self);
 
         let account = format!("system:serviceaccount:{namespace}:{}", text(&spec["serviceAccountName"]));
         let audit = self.sandbox.audit(&account).unwrap();
@@ -68,12 +98,12 @@ impl World {
         let arguments = container["args"].as_array().unwrap();
         assert_eq!(arguments[0], "run");
         for argument in arguments[1..].iter().map(text) {
-            launch = if argument == rules_flag { launch.rules(&mounted) } else { launch.args(argument) };
+            launch = if argument == rules_flag { launch.rules(&volume.folder) } else { launch.args(argument) };
         }
         for variable in container["env"].as_array().unwrap() {
             launch = launch.env(text(&variable["name"]), value_of(variable, &pod));
         }
-        Pod { engine: launch.start(), audit }
+        Pod { engine: launch.start(), audit, volume }
     }
 }
 

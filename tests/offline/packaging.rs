@@ -144,6 +144,24 @@ fn an_operator_for_some_namespaces_has_a_cluster_role_only_for_cluster_scoped_ki
 }
 
 #[test]
+fn a_rule_with_a_finalizer_has_a_role_of_its_own_to_release_its_parents() {
+    let objects = Project::with(&[("rules/a.yaml", &format!("{WIDGET}finalize: {{}}"))]).manifests("");
+    let role = of_kind(&objects, "ClusterRole")[1];
+    assert_eq!(role["metadata"]["name"], "bylaw:bylaw-system:release-widget");
+    assert_eq!(grants(role), ["widgets list patch"]);
+}
+
+#[test]
+fn no_crds_leaves_out_the_crds_alone_and_warns_if_the_operator_may_not_install_them() {
+    let project = Project::with(&[("rules/a.yaml", WIDGET)]);
+    let mut objects = project.manifests("");
+    objects.retain(|object| object["kind"] != "CustomResourceDefinition");
+    assert_eq!(project.manifests("--no-crds"), objects);
+    let (status, _, errors) = project.run("manifests --image i --no-crds --watch-namespace a");
+    assert!(status == 0 && errors.contains("install them yourself"), "{errors}");
+}
+
+#[test]
 fn changing_the_rules_changes_only_the_config_map_crds_and_roles() {
     let project = Project::with(&[("rules/a.yaml", &format!("{WIDGET}{CONFIG}"))]);
     let before = project.manifests("");
@@ -152,7 +170,7 @@ fn changing_the_rules_changes_only_the_config_map_crds_and_roles() {
     let after = project.manifests("");
     let changed = after.iter().filter(|object| !before.contains(object));
     let kinds: BTreeSet<_> = changed.map(|object| object["kind"].as_str().unwrap()).collect();
-    assert_eq!(kinds, ["ClusterRole", "ConfigMap", "CustomResourceDefinition"].into());
+    assert_eq!(kinds, ["ClusterRole", "ClusterRoleBinding", "ConfigMap", "CustomResourceDefinition"].into());
 }
 
 #[test]
