@@ -1,6 +1,7 @@
 //! Two replicas in pods: the leader is stopped, and later killed, while parents are being edited.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
@@ -19,8 +20,7 @@ children:
     template: {apiVersion: v1, kind: ConfigMap, metadata: {labels: {copy: "yes"}}, data: {value: "{{ spec.value }}"}}
 "#;
 const PARENTS: usize = 5;
-/// A standby that waits for the 15 s Lease to run out takes longer than this.
-const HANDED_OVER: SignedDuration = SignedDuration::from_secs(9);
+const LEASE: SignedDuration = SignedDuration::from_secs(15);
 
 #[test]
 #[ignore = "needs a kubelet: use tests/e2e/run"]
@@ -29,7 +29,13 @@ fn a_standby_takes_over_from_a_stopped_or_killed_leader_with_no_change_lost_and_
     install(&["--rules", rule.to_str().unwrap(), "--namespace", "failover", "--replicas", "2"]);
     let namespace = Namespace("failover");
 
-    let stopped = fail_over(&namespace, 0, |pod| drop(namespace.kubectl(&format!("delete pod {pod} --wait=false"))));
+    let log = fail_over(&namespace, 0, |pod| {
+        // Opened first, since it goes with the pod.
+        let uid = namespace.kubectl(&format!("get pod {pod} -o jsonpath={{.metadata.uid}}"));
+        let log = File::open(format!("/var/log/pods/failover_{pod}_{uid}/bylaw/0.log")).unwrap();
+        namespace.kubectl(&format!("delete pod {pod} --wait=false"));
+        log
+    });
     fail_over(&namespace, 1000, |pod| {
         let container = namespace.get(&format!("pod {pod}"))["status"]["containerStatuses"][0]["containerID"].clone();
         let container = container.as_str().unwrap().trim_start_matches("containerd://");
@@ -52,13 +58,23 @@ fn a_standby_takes_over_from_a_stopped_or_killed_leader_with_no_change_lost_and_
         let (last_answered, next) = (pair[0].iter().map(|write| write.answered).max().unwrap(), pair[1][0]);
         assert!(last_answered < elected(&next.pod) && elected(&next.pod) < next.received, "{next:?} overlaps");
     }
-    let handover = elected(&terms[1][0].pod).duration_since(stopped);
-    eprintln!("From `kubectl delete pod` until the standby held the Lease: {handover:#}");
-    assert!(handover < HANDED_OVER, "the stopped leader did not release its Lease: {handover:#}");
+    let last_of = |pod: &str| writes.iter().rfind(|write| write.to_lease && write.pod == pod).unwrap().received;
+    let [released, ran_out] = [0, 1].map(|n| elected(&terms[n + 1][0].pod).duration_since(last_of(&terms[n][0].pod)));
+    assert!(released < LEASE, "the stopped leader did not release its Lease: {released:#}");
+    assert!(ran_out >= LEASE, "the killed leader's Lease was taken before it ran out: {ran_out:#}");
+    let handover = terms[1][0].received.duration_since(signalled(log));
+    eprintln!("From SIGTERM to the next leader's first write for a parent: {handover:#}");
 }
 
-/// Ends the leader amid edits, and waits for the last edit to reach the children. Returns when it was ended.
-fn fail_over(namespace: &Namespace, first_value: usize, end: impl FnOnce(&str)) -> Timestamp {
+/// When the engine logged that it was stopping.
+fn signalled(log: File) -> Timestamp {
+    let log = io::read_to_string(log).unwrap();
+    let line = log.lines().find(|line| line.ends_with(" stopping")).unwrap_or_else(|| panic!("no clean stop: {log}"));
+    line.split(' ').next().unwrap().parse().unwrap()
+}
+
+/// Ends the leader amid edits, and waits for the last edit to reach the children.
+fn fail_over<T>(namespace: &Namespace, first_value: usize, end: impl FnOnce(&str) -> T) -> T {
     namespace.wait_for("pods", ".items[*].status.containerStatuses[*].ready", "true true");
     set_all(namespace, first_value);
     wait_for_copies(namespace, first_value);
@@ -70,8 +86,7 @@ fn fail_over(namespace: &Namespace, first_value: usize, end: impl FnOnce(&str)) 
             let values = (first_value + 1..first_value + 1000).inspect(|value| set_all(namespace, *value));
             values.into_iter().find(|_| done.load(Ordering::SeqCst)).expect("the leader changes")
         });
-        let ended = Timestamp::now();
-        end(&old_leader);
+        let ended = end(&old_leader);
         eventually(|| match leader(namespace) {
             holder if holder.is_empty() || holder == old_leader => Err(format!("the Lease is held by {holder:?}")),
             _ => Ok(()),
@@ -81,8 +96,7 @@ fn fail_over(namespace: &Namespace, first_value: usize, end: impl FnOnce(&str)) 
     });
     wait_for_copies(namespace, last_value);
     // One parent is made for each edit and never touched again, so no later edit can hide a lost one.
-    let witnesses: Vec<_> = (0..=last_value).filter(|value| *value >= first_value).map(|v| v.to_string()).collect();
-    for value in witnesses {
+    for value in (first_value..=last_value).map(|value| value.to_string()) {
         namespace.wait_for(&format!("configmap once-{value}"), ".data.value", &value);
     }
     ended
