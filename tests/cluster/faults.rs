@@ -267,6 +267,8 @@ impl Storm {
             }
         }
         live.retain(|name, _| !is_foreign(name) && !self.retained.contains_key(name));
+        // Nothing of a kind is pruned while a wanted child of that kind is not in place.
+        live.retain(|_, it| it["kind"] != "ConfigMap" || it["metadata"]["labels"]["bylaw.dev/parent"] != BLOCKED);
         wrong.extend(live.values().map(|object| format!("left over: {object}")));
         if wrong.is_empty() { Ok(rendered.len()) } else { Err(wrong.join("\n")) }
     }
