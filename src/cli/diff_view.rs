@@ -11,8 +11,8 @@ use crate::inspect::diff::{self, Action, Change, CrdAction, CrdChange, Field, Fo
 const INDENT: &str = "      ";
 /// Distinct changes of one field that are spelt out.
 const VALUES_SHOWN: usize = 3;
-/// A longer value gets lines of its own.
-const INLINE_WIDTH: usize = 72;
+/// Two values that are longer together get lines of their own.
+const INLINE_WIDTH: usize = 80;
 const ACTIONS: [(Action, Style, &str, &str); 5] = [
     (Action::Create, GOOD, "+", "create"),
     (Action::Adopt, CAUTION, "~", "adopt"),
@@ -103,18 +103,20 @@ fn group(group: &Group) -> String {
     let (first, parents) = (group.changes[0], group.parents());
     let (_, style, sign, word) = ACTIONS[first.action as usize];
     let what = match (&first.id, &group.changes[..]) {
-        (None, _) => format!("the {} itself", first.kind),
-        (Some(id), [only]) => format!("{} {} {}", first.kind, only.name, paint(FAINT, format!("(children.{id})"))),
+        (None, [only]) => format!("{} {}", only.kind, only.parent),
+        (None, _) => first.kind.clone(),
+        (Some(id), [only]) => {
+            format!("{} {} {}", only.kind, only.name, paint(FAINT, format!("(children.{id} of {})", only.parent)))
+        }
         (Some(id), _) => format!("{} {}", first.kind, paint(FAINT, format!("(children.{id})"))),
     };
     let restarts = if first.restarts_pods { format!("  {}", paint(BAD, "restarts pods")) } else { String::new() };
     let mut text = format!("  {} {what}{restarts}\n", paint(style, format!("{sign} {word}")));
-    let objects = if group.changes.len() > parents.len() {
-        format!("{} of ", count(group.changes.len(), "object"))
-    } else {
-        String::new()
-    };
-    text += &format!("{INDENT}{objects}{}: {}\n", count(parents.len(), "parent"), paint(FAINT, some_of(&parents)));
+    match group.changes.len() {
+        1 => {}
+        all if all > parents.len() => text += &format!("{INDENT}{all} objects of {}\n", who(&parents)),
+        _ => text += &format!("{INDENT}{}\n", who(&parents)),
+    }
     for (index, field) in first.fields.iter().enumerate() {
         text += &field_of(&field.path, &group.values(index));
     }
@@ -145,10 +147,10 @@ fn values(label: &str, Field { before, after, .. }: &Field, indent: &str) -> Str
         Value::Null => Some("(none)".to_owned()),
         Value::String(text) if text.contains('\n') => None,
         Value::String(text) if is_plain(text) => Some(text.clone()),
-        Value::String(_) => Some(value.to_string()),
-        _ => Some(value.to_string()).filter(|text| text.len() <= INLINE_WIDTH),
+        _ => Some(value.to_string()),
     };
-    if let Some((before, after)) = inline(before).zip(inline(after)) {
+    if let Some((before, after)) = inline(before).zip(inline(after)).filter(|(a, b)| a.len() + b.len() <= INLINE_WIDTH)
+    {
         return format!("{indent}{label} {} -> {}\n", paint(BAD, before), paint(GOOD, after));
     }
     let lines = |value: &Value| match value {
@@ -169,6 +171,9 @@ fn problems(alike: &[&Problem]) -> String {
     let mut parents: Vec<&String> = alike.iter().map(|problem| &problem.parent).collect();
     parents.dedup();
     let Problem { reason, message, .. } = alike[0];
-    let who = format!("{}: {}", count(parents.len(), "parent"), paint(FAINT, some_of(&parents)));
-    format!("  {} {message}\n{INDENT}{who}\n", paint(BAD, format!("✘ {reason}")))
+    format!("  {} {message}\n{INDENT}{}\n", paint(BAD, format!("✘ {reason}")), who(&parents))
+}
+
+fn who(parents: &[impl AsRef<str>]) -> String {
+    format!("{}: {}", count(parents.len(), "parent"), paint(FAINT, some_of(parents)))
 }

@@ -51,8 +51,7 @@ pub fn tree(parent: &Parent, before: Option<&Parent>) -> String {
         parent.children.iter().filter(is_news).map(|it| (it, title(it, parent))).collect();
     let stem = paint(FAINT, if children.is_empty() { " " } else { "│" });
     text.extend(parent.problems.iter().map(|problem| format!("  {stem} {}\n", one_line(problem))));
-    let explained = children.iter().filter(|(child, _)| !child.message.is_empty());
-    let width = explained.map(|(_, title)| title.chars().count()).max().unwrap_or_default();
+    let width = children.iter().map(|(_, title)| title.chars().count()).max().unwrap_or_default();
     for (index, (child, title)) in children.iter().enumerate() {
         let branch = paint(FAINT, if index + 1 == children.len() { "└─" } else { "├─" });
         let line = match child.message.as_str() {

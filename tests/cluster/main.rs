@@ -2,9 +2,11 @@
 
 pub mod harness;
 
+mod authoring;
 mod crds;
 mod deletion;
 mod dev;
+mod diff;
 mod examples;
 mod fairness;
 mod faults;
@@ -27,3 +29,5 @@ mod rollout;
 mod sandbox;
 mod secrets;
 mod shards;
+mod status;
+mod tutorial;

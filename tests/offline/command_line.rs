@@ -92,3 +92,19 @@ fn the_schemas_admit_the_shipped_files_and_refuse_a_slip() {
         }
     }
 }
+
+#[test]
+fn the_reference_has_every_command_and_every_flag() {
+    let reference = std::fs::read_to_string(repository("docs/commands.md")).unwrap();
+    let shared = reference.split("\n## ").next().unwrap();
+    let flag = regex::Regex::new(r"(?m)^ +(?:-\w, )?(--[a-z-]+)").unwrap();
+    for command in commands() {
+        let section = reference.split("\n## ").find(|section| section.starts_with(&format!("{command}\n")));
+        let text = format!("{shared}{}", section.unwrap_or_else(|| panic!("no section for {command}")));
+        let help = Project::with(&[]).succeeds(&format!("{command} -h"));
+        for found in flag.captures_iter(help.split("\nExample").next().unwrap()) {
+            let is_named = [' ', '`'].iter().any(|end| text.contains(&format!("{}{end}", &found[1])));
+            assert!(is_named, "{command} {}", &found[1]);
+        }
+    }
+}

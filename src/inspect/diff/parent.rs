@@ -104,8 +104,7 @@ pub(super) async fn plan(
         }
         changes.push(change);
     }
-    let mut own = fields::between(&report(rule, &stored), &report(rule, &rehearsal.parent));
-    secrets::hide(&mut own, &resource.kind, false, &rehearsal.secrets);
+    let own = fields::between(&report(rule, &stored), &report(rule, &rehearsal.parent));
     changes.extend((!own.is_empty()).then(|| new_change(Action::Update, None, &resource.kind, &parent.name, own)));
     (changes, problems(outcome, &stored))
 }
@@ -132,6 +131,8 @@ fn intent(object: &Object) -> Value {
     for key in ["resourceVersion", "generation", "uid", "creationTimestamp"] {
         object["metadata"].as_object_mut().map(|metadata| metadata.remove(key));
     }
+    let annotations = object["metadata"].get_mut("annotations").and_then(Value::as_object_mut);
+    annotations.map(|annotations| annotations.remove("deprecated.daemonset.template.generation"));
     crate::object::json::drop_nulls(&mut object);
     object
 }

@@ -45,7 +45,9 @@ pub(super) struct Trace {
     pub before: Option<Arc<Object>>,
     /// As the last write would leave it.
     pub after: Option<Arc<Object>>,
-    pub deleted: bool,
+    deleted: bool,
+    /// Whether the plan took fields over from other managers.
+    taken_over: bool,
 }
 
 pub(super) struct Rehearsal<'a> {
@@ -86,14 +88,27 @@ impl<'a> Rehearsal<'a> {
         installed::stored_resource(&crd.manifest)
     }
 
-    /// Whether an apply failed only because an earlier write was a dry run.
-    fn is_excused(&mut self, failure: &Failure, kind: &Kind, name: &Name) -> bool {
-        match failure.kind {
-            FailureKind::NotFound => {
-                self.trace(&Kind::new("v1", "Namespace"), &Name::new("", name.namespace())).after.is_some()
+    /// Makes up for the failures that come only from an earlier write having been a dry run.
+    async fn apply(&mut self, resource: &Arc<Resource>, name: &Name, body: &Value) -> Result<Fetched, Failure> {
+        let (kind, as_sent) = (&resource.kind, || Ok(Fetched::new(body.clone())));
+        let is_namespace_new =
+            self.trace(&Kind::new("v1", "Namespace"), &Name::new("", name.namespace())).after.is_some();
+        let Trace { deleted, taken_over, .. } = *self.trace(kind, name);
+        if deleted {
+            return as_sent();
+        }
+        match self.client.send(Request { resource, name, verb: Verb::Apply(body) }).await {
+            Err(failure) if failure.kind == FailureKind::NotFound && is_namespace_new => as_sent(),
+            Err(failure) if failure.kind == FailureKind::KindMissing && self.promised(kind).is_some() => as_sent(),
+            // What stands in the way would be ours to drop by now. A merge patch drops it too.
+            Err(failure) if failure.kind == FailureKind::Invalid && taken_over => {
+                let mut patch = body.clone();
+                if patch["spec"]["strategy"]["type"] == "Recreate" {
+                    patch["spec"]["strategy"]["rollingUpdate"] = Value::Null;
+                }
+                self.client.send(Request { resource, name, verb: Verb::Patch(&patch) }).await.or(Err(failure))
             }
-            FailureKind::KindMissing => self.promised(kind).is_some(),
-            _ => false,
+            reply => reply,
         }
     }
 }
@@ -156,18 +171,16 @@ impl World for Rehearsal<'_> {
             return Ok(Fetched::new(self.parent.clone()));
         }
         let reply = match verb {
-            Verb::Apply(body) if self.trace(kind, name).deleted => Fetched::new(body.clone()),
-            _ => match (self.client.send(request).await, verb) {
-                (Err(failure), Verb::Apply(body)) if self.is_excused(&failure, kind, name) => {
-                    Fetched::new(body.clone())
-                }
-                (reply, _) => reply?,
-            },
+            Verb::Apply(body) => self.apply(resource, name, body).await?,
+            _ => self.client.send(request).await?,
         };
         match verb {
             Verb::Get => self.saw(kind, &reply.object),
             Verb::Delete { .. } => self.trace(kind, name).deleted = true,
             Verb::DryRunCreate(_) => {}
+            Verb::Patch(patch) if patch["metadata"]["managedFields"].is_array() => {
+                self.trace(kind, name).taken_over = true
+            }
             _ => {
                 self.note_secrets(kind, std::slice::from_ref(&reply.object));
                 self.trace(kind, name).after = Some(reply.object.clone());

@@ -24,7 +24,10 @@ pub(super) fn hide(fields: &mut [Field], kind: &Kind, is_reached: bool, secrets:
             if is_reached || kind.is_secret() {
                 hide_free_text(value, is_free);
             }
-            mask.value(value);
+            // Short of that, an image or a name that happens to be in a Secret too is no secret.
+            if is_reached || is_free || !value.is_string() {
+                mask.value(value);
+            }
         }
     }
 }

@@ -80,7 +80,7 @@ pub(super) async fn of_parents(
     }
     if let Some(asked) = question.kind.filter(|_| !known.iter().any(answers)) {
         let help = match known.is_empty() {
-            true => "it has no parents at all".into(),
+            true => "the cluster has no parents at all".into(),
             false => suggest(asked, known.iter().map(|named| named.words[0].as_str())),
         };
         known.extend(builtins().map(Named::new));
@@ -88,7 +88,7 @@ pub(super) async fn of_parents(
             known = crds(mirror, Selector::default(), gaps).await?;
         }
         if !known.iter().any(answers) {
-            bail!("the cluster has no kind `{asked}`; {help}");
+            bail!("`{asked}` is not a kind of parent; {help}");
         }
     }
     known.retain(answers);

@@ -11,6 +11,8 @@ use crate::plan::record::{Entry, Record};
 const PROBLEM_STARTS: [&str; 9] =
     ["children.", "lookups.", "vars.", "status", "conditions.", "parent: ", "pruning ", "the rollout ", "the parent "];
 
+const MISSING: &str = "it is missing";
+
 /// The gravest last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum State {
@@ -47,13 +49,13 @@ pub struct Child {
     pub message: String,
 }
 
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reference {
-    pub api_version: String,
     pub kind: String,
     pub namespace: String,
     pub name: String,
+    pub api_version: String,
 }
 
 impl Parent {
@@ -77,7 +79,7 @@ impl Parent {
             problems: Vec::new(),
             children: entries.map(|entry| Child::new(entry, health(entry))).collect(),
         };
-        parent.children.sort_by(|a, b| a.id.cmp(&b.id));
+        parent.children.sort_by(|a, b| a.object.cmp(&b.object));
         if reports {
             parent.take_report(object);
         } else {
@@ -106,16 +108,27 @@ impl Parent {
             Some(ready) => ready,
         };
         self.reason = ready["reason"].as_str().unwrap_or_default().into();
+        let mut problems = Vec::new();
         if ready["status"] == "True" {
             self.state = State::Ready;
-            // The rule may judge a child by a `ready` of its own, or the operator may be down.
-            let disputed = self.children.iter_mut().filter(|child| child.state > State::Unknown);
-            return disputed.for_each(|child| child.state = State::Unknown);
+        } else {
+            problems = split(ready["message"].as_str().unwrap_or_default());
         }
         if kinds::condition(object, "Stalled").is_some_and(|stalled| stalled["status"] == "True") {
             self.state = State::Stalled;
         }
-        for problem in split(ready["message"].as_str().unwrap_or_default()) {
+        let is_whole = !problems.iter().any(|problem| is_count_of_rest(problem));
+        for child in self
+            .children
+            .iter_mut()
+            .filter(|child| is_whole && child.state > State::Unknown && child.message != MISSING)
+        {
+            // The parent finds no fault with it: its rule has a `ready` of its own, or the operator is down.
+            if !problems.iter().any(|problem| problem.starts_with(&format!("children.{}: ", child.id))) {
+                child.state = State::Unknown;
+            }
+        }
+        for problem in problems {
             match problem.strip_prefix("children.").and_then(|rest| rest.split_once(": ")) {
                 Some((id, text)) => self.blame(id, text),
                 None => self.problems.push(problem),
@@ -153,7 +166,7 @@ impl Child {
             (Ok(Some(Health::Failed(why))), _) => (State::Stalled, why.into()),
             (Ok(None), Some(job)) if job.failed => (State::Stalled, "it failed, and was cleaned up".into()),
             (Ok(None), Some(_)) => (State::Ready, "it finished, and was cleaned up".into()),
-            (Ok(None), None) => (State::Progressing, "it is missing".into()),
+            (Ok(None), None) => (State::Progressing, MISSING.into()),
             (Err(failure), _) => (State::Unknown, failure.message),
         };
         let Entry { id, api_version, kind, namespace, name, .. } = entry.clone();
@@ -161,13 +174,16 @@ impl Child {
     }
 }
 
+fn is_count_of_rest(problem: &str) -> bool {
+    problem.starts_with("and ") && problem.ends_with(" more")
+}
+
 /// The engine joins problems with semicolons, which a problem can hold too.
 fn split(message: &str) -> Vec<String> {
     let mut problems: Vec<String> = Vec::new();
     for part in message.split("; ").filter(|part| !part.is_empty()) {
-        let is_rest = part.starts_with("and ") && part.ends_with(" more");
         match problems.last_mut() {
-            Some(last) if !is_rest && !PROBLEM_STARTS.iter().any(|start| part.starts_with(start)) => {
+            Some(last) if !is_count_of_rest(part) && !PROBLEM_STARTS.iter().any(|start| part.starts_with(start)) => {
                 last.extend(["; ", part]);
             }
             _ => problems.push(part.into()),
