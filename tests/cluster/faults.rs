@@ -224,7 +224,17 @@ impl Storm {
             std::thread::sleep(Duration::from_millis(self.dice.below(200)));
         }
         self.proxy.heal();
+    }
+
+    /// Waits until the cluster is as this version of the rule says, and returns how many children that makes.
+    fn settle(&mut self, version: u64) -> usize {
+        self.version = version;
         self.write_rule();
+        after_collection("the cluster to equal what render says", || {
+            self.keep_running();
+            self.assert_nothing_lost();
+            self.compare_with_render()
+        })
     }
 
     fn assert_nothing_lost(&mut self) {
@@ -282,11 +292,9 @@ fn nothing_is_lost_whatever_fails() {
 
     // `render` needs a parent.
     storm.world.widget("last", "");
-    let children = after_collection("the cluster to equal what render says", || {
-        storm.keep_running();
-        storm.assert_nothing_lost();
-        storm.compare_with_render()
-    });
+    // A child that a fault kept out of its parent's record is found only while its kind is in the rule.
+    let children = storm.settle(storm.version | 1);
+    storm.settle(0);
     for (reference, object) in &storm.foreign {
         assert_eq!(&storm.world.get(reference), object, "someone else's object was touched");
     }
