@@ -9,7 +9,7 @@ use std::time::Duration;
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::rule::RuleSet;
 use crate::rule::files::{self, File, Sort};
@@ -49,23 +49,11 @@ impl Reloader {
         loop {
             let poll = if self.watcher.is_some() { POLL } else { POLL_WITHOUT_EVENTS };
             let was_stirred = timeout(poll, self.stirred.notified()).await.is_ok();
-            let (mut files, mut may_be_cut) = (self.read().await, false);
-            while files != self.set.files {
-                may_be_cut = !self.path.join("..data").exists() && self.set.files.iter().any(|old| is_cut(old, &files));
-                let stirred = timeout(if may_be_cut { LONG_REST } else { REST }, self.stirred.notified()).await.is_ok();
-                if stirred {
-                    sleep(REST).await;
-                }
-                let again = self.read().await;
-                if std::mem::replace(&mut files, again) == files && !(stirred && may_be_cut) {
-                    break;
-                }
-            }
-            if files == self.set.files {
+            let Some((files, may_be_cut)) = self.read_at_rest().await else {
                 // Keeps a busy neighbour of the rules from keeping us busy.
                 sleep(REST).await;
                 continue;
-            }
+            };
             // A folder that was replaced has lost its watch.
             if !was_stirred || self.set.files.iter().any(|file| file.path == self.path && file.source.is_err()) {
                 self.watcher = watch(&self.path, self.stirred.clone()).ok();
@@ -80,6 +68,23 @@ impl Reloader {
             }
             return Reload { set: self.set.clone(), may_be_cut };
         }
+    }
+
+    /// The files, if they have changed, and whether one may be half written.
+    async fn read_at_rest(&self) -> Option<(Vec<File>, bool)> {
+        let (mut files, mut since) = (self.read().await, Instant::now());
+        while files != self.set.files {
+            let may_be_cut = !self.path.join("..data").exists() && self.set.files.iter().any(|old| is_cut(old, &files));
+            if since.elapsed() >= if may_be_cut { LONG_REST } else { REST } {
+                return Some((files, may_be_cut));
+            }
+            sleep(REST).await;
+            let again = self.read().await;
+            if again != files {
+                (files, since) = (again, Instant::now());
+            }
+        }
+        None
     }
 
     /// A folder that cannot be read counts as one broken file, so that all its rules run on.

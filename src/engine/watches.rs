@@ -13,6 +13,9 @@ use crate::cluster::{Cache, Client, Index, Scope, Shift, Signal};
 use crate::object::{Failure, FailureKind, Name, Object, Request, Verb};
 use crate::plan::Query;
 
+/// Failures in a row that may pass, before anyone is told.
+const PATIENCE: u32 = 3;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Purpose {
     /// A change wakes the object itself, under each rule that reads the watch.
@@ -50,7 +53,8 @@ struct State {
     fetched: HashMap<u64, (Name, Arc<Fetch>)>,
     /// Whether there has been a whole list, so that the cache is of use through an outage.
     listed: bool,
-    failing: bool,
+    /// In a row.
+    failures: u32,
 }
 
 /// A parent's claim to be woken by a watch, until this is dropped.
@@ -99,7 +103,7 @@ impl Watches {
             scope: key.1.clone(),
             health: watch::Sender::new(None),
             queue: self.queue.clone(),
-            state: Mutex::new(State { cache, readers, fetched, listed: false, failing: false }),
+            state: Mutex::new(State { cache, readers, fetched, listed: false, failures: 0 }),
             _task: Task::spawn(follow),
         });
         let _ = start.send(Arc::downgrade(&watch));
@@ -177,7 +181,7 @@ impl Watch {
         }
         match signal {
             Signal::Listed | Signal::Watching => {
-                if std::mem::take(&mut state.failing) {
+                if std::mem::take(&mut state.failures) >= PATIENCE {
                     tracing::info!(kind = self.scope.resource.kind.name, "watch restored");
                     self.queue.hurry();
                 }
@@ -190,7 +194,11 @@ impl Watch {
     }
 
     fn fail(&self, state: &mut State, failure: &Failure) {
-        if !std::mem::replace(&mut state.failing, true) {
+        let before = state.failures;
+        state.failures = before.saturating_add(if failure.kind == FailureKind::Transient { 1 } else { PATIENCE });
+        if state.failures < PATIENCE {
+            return;
+        } else if before < PATIENCE {
             tracing::warn!(kind = self.scope.resource.kind.name, error = failure.message, "watch failed");
         }
         if failure.kind == FailureKind::KindMissing {
