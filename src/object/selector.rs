@@ -42,8 +42,10 @@ impl Selector {
     fn add_expression(&mut self, expression: &Value) -> Result<(), String> {
         let key = expression["key"].as_str().unwrap_or_default();
         let values = expression["values"].as_array().into_iter().flatten().map(|value| label_text(key, value));
-        let values = values.collect::<Result<_, _>>()?;
+        let values: Vec<_> = values.collect::<Result<_, _>>()?;
         match expression["operator"].as_str().unwrap_or_default() {
+            // Kubernetes refuses this too. Written out for the server, it would stand for the empty value.
+            "In" | "NotIn" if values.is_empty() => Err(format!("the expression for `{key}` needs at least one value")),
             "In" => self.add(key, Test::In(values)),
             "NotIn" => self.add(key, Test::NotIn(values)),
             "Exists" => self.add(key, Test::Exists),
@@ -181,6 +183,12 @@ mod tests {
         assert!(selector.matches_object(&object));
         object["metadata"]["labels"]["g"] = "x".into();
         assert!(!selector.matches_object(&object));
+    }
+
+    #[test]
+    fn an_expression_with_no_values_is_refused() {
+        let selector = json!({"matchExpressions": [{"key": "app", "operator": "In", "values": []}]});
+        assert!(Selector::from_json(&selector).unwrap_err().contains("at least one value"));
     }
 
     #[test]
