@@ -22,8 +22,7 @@ const ACTIONS: [(Action, Style, &str, &str); 5] = [
 ];
 
 pub fn forecasts(forecasts: &[Forecast]) -> String {
-    let is_told = |forecast: &&Forecast| forecast.has_differences() || forecast.crd.is_some();
-    let mut blocks: Vec<String> = forecasts.iter().filter(is_told).map(forecast).collect();
+    let mut blocks: Vec<String> = forecasts.iter().filter(|it| it.has_differences()).map(forecast).collect();
     blocks.push(summary(forecasts));
     blocks.join("\n")
 }
@@ -72,7 +71,8 @@ fn crd(change: &CrdChange) -> String {
         CrdAction::Refuse => (BAD, "✘ refuse"),
         CrdAction::LeaveAlone => (FAINT, "• leave alone"),
     };
-    let mut text = format!("  {} CRD {}\n", paint(style, what), change.name);
+    let why = if change.action == CrdAction::LeaveAlone { ", which something else installed" } else { "" };
+    let mut text = format!("  {} CRD {}{why}\n", paint(style, what), change.name);
     text.extend(change.fields.iter().map(|field| values(&format!("{}:", field.path), field, INDENT)));
     let mut say = |style, label: &str, line: &str| text += &format!("{INDENT}{} {line}\n", paint(style, label));
     change.breaking.iter().for_each(|breaking| say(BAD, "breaking:", breaking));
@@ -93,7 +93,6 @@ fn crd(change: &CrdChange) -> String {
         (CrdAction::Refuse, _) => {
             say(CAUTION, "help:", "the rule takes no effect unless it says `crd.allowBreaking: true`")
         }
-        (CrdAction::LeaveAlone, _) => say(FAINT, "note:", "something else installed it"),
         _ => {}
     }
     text

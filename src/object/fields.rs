@@ -40,6 +40,14 @@ pub(super) fn fingerprint(object: &Value, owned: &Value) -> u64 {
     digest.finish()
 }
 
+/// Whether a member of a list's field set, whose JSON is `key`, stands for this item.
+fn selects(member: &str, key: &Value, item: &Value) -> bool {
+    match key.as_object() {
+        Some(key) if member.starts_with("k:") => key.iter().all(|(name, value)| item[name] == *value),
+        _ => item == key,
+    }
+}
+
 fn hash_owned(value: &Value, owned: &Value, digest: &mut Digest) {
     let Some(members) = owned.as_object().filter(|members| !members.is_empty()) else {
         return digest.json(value);
@@ -51,11 +59,7 @@ fn hash_owned(value: &Value, owned: &Value, digest: &mut Digest) {
             .collect();
         // In the live order, since ownership does not record that `env` was reordered.
         for item in items {
-            let selects = |member: &str, key: &Value| match key.as_object() {
-                Some(key) if member.starts_with("k:") => key.iter().all(|(name, value)| item[name] == *value),
-                _ => item == key,
-            };
-            if let Some((member, _, inner)) = keyed.iter().find(|(member, key, _)| selects(member, key)) {
+            if let Some((member, _, inner)) = keyed.iter().find(|(member, key, _)| selects(member, key, item)) {
                 digest.text(member);
                 if inner.as_object().is_some_and(|inner| !inner.is_empty()) {
                     hash_owned(item, inner, digest);
@@ -121,6 +125,31 @@ fn split(theirs: &mut Map<String, Value>, manifest: &Value, sparing: &dyn Fn(&st
         }
     });
     moved
+}
+
+/// Removes from `object` what an apply would have, had the object's entries been `before`: the fields that were
+/// ours alone, and that our apply in `after` no longer has. A dry run cannot be told of a [`take_over`].
+pub fn drop_released(object: &mut Value, before: &[Value], after: &[Value]) {
+    let others = before.iter().filter(|entry| !is_our_apply(entry));
+    let mut kept = json!({});
+    for entry in others.chain(after.iter().filter(|entry| is_our_apply(entry))) {
+        json::merge(&mut kept, entry["fieldsV1"].clone());
+    }
+    before.iter().filter(|entry| is_our_apply(entry)).for_each(|ours| drop_unkept(object, &ours["fieldsV1"], &kept));
+}
+
+fn drop_unkept(value: &mut Value, owned: &Value, kept: &Value) {
+    for (member, inner) in owned.as_object().into_iter().flatten() {
+        let stays = |part: &mut Value| kept.get(member).inspect(|kept| drop_unkept(part, inner, kept)).is_some();
+        match (member.get(2..), &mut *value) {
+            (Some(name), Value::Object(fields)) => fields.retain(|key, field| key != name || stays(field)),
+            (Some(key), Value::Array(items)) => {
+                let key = serde_json::from_str(key).unwrap_or_default();
+                items.retain_mut(|item| !selects(member, &key, item) || stays(item));
+            }
+            _ => {}
+        }
+    }
 }
 
 /// The entries with `fields` added to our apply.

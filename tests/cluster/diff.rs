@@ -111,3 +111,30 @@ fn a_change_that_needs_a_default_to_be_dropped_first_is_no_problem() {
     let text = diff(&world, &RULE.replace("replicas: 0", "replicas: 0\n        strategy: {type: Recreate}"));
     assert_says(&text, &["spec.strategy.type: RollingUpdate -> Recreate", "\n5 to update. Nothing was written."]);
 }
+
+#[test]
+fn an_adoption_foretells_the_fields_that_would_go_and_not_the_defaults_that_would_stay() {
+    let world = settled(RULE);
+    world.kubectl("create deployment f --image=nginx:1.26 --replicas=0 --port=80");
+    world.kubectl("set env deployment/f MODE=old");
+    world.kubectl("create configmap f --from-literal=other=kept");
+    world.widget("f", "");
+    let next = RULE.replace("    template:\n      api", "    adopt: true\n    template:\n      api");
+    let next = next.replace("  config:\n", "  config:\n    adopt: true\n");
+    let next = next.replace("name: web,", "name: \"{{ 'nginx' if metadata.name == 'f' else 'web' }}\",");
+    assert_says(&diff(&world, &next), &["~ adopt Deployment f (children.web of ID/f)  restarts pods", "2 to adopt."]);
+
+    let changes = forecast(&world, "--rules next.yaml")["rules"][0]["changes"].take();
+    let fields = changes.as_array().unwrap().iter().flat_map(|change| change["fields"].as_array().unwrap());
+    let paths = fields.map(|field| field["path"].as_str().unwrap()).filter(|path| !path.starts_with("metadata."));
+    let container = "spec.template.spec.containers[nginx]";
+    assert_eq!(Vec::from_iter(paths), [&format!("{container}.env"), &format!("{container}.ports"), "data.size"]);
+
+    let mut foretold = world.get("deployment/f")["spec"].take();
+    let container = foretold["template"]["spec"]["containers"][0].as_object_mut().unwrap();
+    container.retain(|key, _| key != "env" && key != "ports");
+    world.widget_rule(&next);
+    let _engine = world.run();
+    world.ready("widget/f");
+    assert_eq!(world.get("deployment/f")["spec"], foretold);
+}

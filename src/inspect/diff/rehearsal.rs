@@ -12,7 +12,7 @@ use crate::cluster::{Client, Index, Scope, parent_term};
 use crate::inspect::mirror::Shared;
 use crate::kinds::Kind;
 use crate::object::stamp::RULE_LABEL;
-use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Selector, Verb, json};
+use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Selector, Verb, fields, json};
 use crate::plan::{Query, World};
 use crate::rule::crd::installed;
 use crate::rule::{Find, Lookup, Reach, Rule, Target};
@@ -46,8 +46,8 @@ pub(super) struct Trace {
     /// As the last write would leave it.
     pub after: Option<Arc<Object>>,
     deleted: bool,
-    /// Whether the plan took fields over from other managers.
-    taken_over: bool,
+    /// Its `managedFields`, if the plan took fields over from other managers.
+    owners: Option<Vec<Value>>,
 }
 
 pub(super) struct Rehearsal<'a> {
@@ -93,22 +93,33 @@ impl<'a> Rehearsal<'a> {
         let (kind, as_sent) = (&resource.kind, || Ok(Fetched::new(body.clone())));
         let is_namespace_new =
             self.trace(&Kind::new("v1", "Namespace"), &Name::new("", name.namespace())).after.is_some();
-        let Trace { deleted, taken_over, .. } = *self.trace(kind, name);
-        if deleted {
+        let trace = self.trace(kind, name);
+        if trace.deleted {
             return as_sent();
         }
-        match self.client.send(Request { resource, name, verb: Verb::Apply(body) }).await {
-            Err(failure) if failure.kind == FailureKind::NotFound && is_namespace_new => as_sent(),
-            Err(failure) if failure.kind == FailureKind::KindMissing && self.promised(kind).is_some() => as_sent(),
+        let taken_over = trace.owners.clone().zip(trace.before.clone());
+        let send = async |verb: Verb<'_>| self.client.send(Request { resource, name, verb }).await;
+        match (send(Verb::Apply(body)).await, taken_over) {
+            (Err(failure), _) if failure.kind == FailureKind::NotFound && is_namespace_new => as_sent(),
+            (Err(failure), _) if failure.kind == FailureKind::KindMissing && self.promised(kind).is_some() => as_sent(),
+            // What was taken over and is not in the manifest would go. The server then puts its defaults back.
+            (Ok(reply), Some((owners, live))) => {
+                let mut object = reply.object.to_json();
+                fields::drop_released(&mut object, &owners, &reply.managed_fields);
+                match json::merge_patch(&live.to_json(), &object) {
+                    Some(patch) => send(Verb::Patch(&patch)).await,
+                    None => Ok(reply),
+                }
+            }
             // What stands in the way would be ours to drop by now. A merge patch drops it too.
-            Err(failure) if failure.kind == FailureKind::Invalid && taken_over => {
+            (Err(failure), Some(_)) if failure.kind == FailureKind::Invalid => {
                 let mut patch = body.clone();
                 if patch["spec"]["strategy"]["type"] == "Recreate" {
                     patch["spec"]["strategy"]["rollingUpdate"] = Value::Null;
                 }
-                self.client.send(Request { resource, name, verb: Verb::Patch(&patch) }).await.or(Err(failure))
+                send(Verb::Patch(&patch)).await.or(Err(failure))
             }
-            reply => reply,
+            (reply, _) => reply,
         }
     }
 }
@@ -179,7 +190,7 @@ impl World for Rehearsal<'_> {
             Verb::Delete { .. } => self.trace(kind, name).deleted = true,
             Verb::DryRunCreate(_) => {}
             Verb::Patch(patch) if patch["metadata"]["managedFields"].is_array() => {
-                self.trace(kind, name).taken_over = true
+                self.trace(kind, name).owners = patch["metadata"]["managedFields"].as_array().cloned();
             }
             _ => {
                 self.note_secrets(kind, std::slice::from_ref(&reply.object));
