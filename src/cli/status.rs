@@ -16,6 +16,7 @@ use super::status_view as view;
 use crate::cluster::Client;
 use crate::inspect::Mirror;
 use crate::inspect::status::{self, Parent, Question, Survey};
+use crate::object::{Failure, FailureKind};
 
 /// Changes come in bursts, and what lies between two of them is not worth a line.
 const SETTLE: Duration = Duration::from_millis(300);
@@ -90,7 +91,11 @@ impl Args {
     /// Only adds lines, each batch in one write, so it can share a terminal with logs and be piped.
     async fn follow(&self, mirror: &Mirror, question: &Question<'_>) -> Result<()> {
         let (mut shown, mut warned) = (Survey::default(), Vec::new());
-        let mut latest = Ok(status::survey(mirror, question).await?);
+        let is_passing = |failure: &Failure| failure.kind == FailureKind::Transient;
+        let mut latest = match status::survey(mirror, question).await {
+            Err(error) if !error.downcast_ref().is_some_and(is_passing) => return Err(error),
+            first => first,
+        };
         let mut took = Duration::ZERO;
         loop {
             let warnings =

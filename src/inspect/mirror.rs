@@ -78,8 +78,8 @@ impl Mirror {
                 }
             };
             if !follows {
-                let listed = client.pages(&scope, |version, items| absorb(&Signal::Page(version, items))).await;
-                return settle(listed.map(drop));
+                let list = || client.pages(&scope, |version, items| absorb(&Signal::Page(version, items)));
+                return settle(super::patiently(list).await.map(drop));
             }
             let sink = |signal: Signal| match signal {
                 Signal::Watching => settle(Ok(())),

@@ -138,3 +138,18 @@ fn an_adoption_foretells_the_fields_that_would_go_and_not_the_defaults_that_woul
     world.ready("widget/f");
     assert_eq!(world.get("deployment/f")["spec"], foretold);
 }
+
+#[test]
+fn a_busy_server_is_asked_again() {
+    let world = settled(RULE);
+    let proxy = world.proxy();
+    let mut refused = std::collections::HashSet::new();
+    proxy.inject(move |call| {
+        let is_busy = call.is_about("widgets") || call.is_about("deployments");
+        (is_busy && refused.insert(call.path.clone())).then_some(Fault::Status(429))
+    });
+    world.widget_rule(&RULE.replace("1.26", "1.27"));
+    let output = world.bylaw("diff").env("KUBECONFIG", &proxy.kubeconfig).output().unwrap();
+    assert_says(&String::from_utf8_lossy(&output.stdout), &["\n5 to update. The pods of 5 workloads"]);
+    assert_eq!(proxy.injected().len(), 7);
+}

@@ -55,7 +55,7 @@ fn the_tree_gives_the_reason_for_everything_that_is_not_ready() {
         let parents = survey(&world, &format!("{subject} -n $NS"))["parents"].take();
         assert_eq!((&parents[0]["children"][1]["state"], &parents[1]), (&json!("Waiting"), &Value::Null));
     }
-    for (subject, error) in [("w$ID/none", "there is no parent"), ("gadget", "`gadget` is not a kind of parent")] {
+    for (subject, error) in [("w$ID/none", "there is no parent"), ("no$ID", "is not a kind of parent")] {
         let output = world.bylaw(&format!("status {subject} -n $NS")).output().unwrap();
         assert_eq!(output.status.code(), Some(1));
         assert_says(&String::from_utf8_lossy(&output.stderr), &[error]);

@@ -19,7 +19,7 @@ pub use fields::Field;
 pub use group::{Group, groups, problem_groups};
 pub use parent::{Action, Change, Problem};
 
-use super::Mirror;
+use super::{Mirror, patiently};
 use crate::cluster::Scope;
 use crate::object::{FailureKind, Resource};
 use crate::plan::Operator;
@@ -86,7 +86,8 @@ pub async fn forecast(setting: &Setting<'_>, operator: &Operator, progress: impl
         let resource = Arc::new(Resource { kind: rule.watch.kind.clone(), ..(*served).clone() });
         // Not by the rule's selector: a parent that it no longer selects loses its children.
         let scope = Scope { namespace: setting.namespace.into(), ..Scope::all(served) };
-        objects = client.list(&scope).await.with_context(|| format!("cannot list {}", resource.plural))?;
+        objects =
+            patiently(|| client.list(&scope)).await.with_context(|| format!("cannot list {}", resource.plural))?;
         let parents: Vec<_> = objects.iter().filter(|object| parent::is_concerned(rule, object)).collect();
         let children = rehearsal::children(setting, rule, &resource).await.context("cannot list children")?;
         let plans = parents.iter().map(|object| parent::plan(setting, operator, &resource, object, &children));

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::Setting;
 use crate::cluster::{Client, Index, Scope, parent_term};
 use crate::inspect::mirror::Shared;
+use crate::inspect::patiently;
 use crate::kinds::Kind;
 use crate::object::stamp::RULE_LABEL;
 use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Selector, Verb, fields, json};
@@ -69,6 +70,10 @@ impl<'a> Rehearsal<'a> {
         Rehearsal { setting, client, children, kind, parent: parent.to_json(), traces: BTreeMap::new(), secrets }
     }
 
+    async fn ask(&self, request: Request<'_>) -> Result<Fetched, Failure> {
+        patiently(|| self.client.send(request.clone())).await
+    }
+
     fn trace(&mut self, kind: &Kind, name: &Name) -> &mut Trace {
         self.traces.entry((kind.clone(), name.clone())).or_default()
     }
@@ -98,7 +103,7 @@ impl<'a> Rehearsal<'a> {
             return as_sent();
         }
         let taken_over = trace.owners.clone().zip(trace.before.clone());
-        let send = async |verb: Verb<'_>| self.client.send(Request { resource, name, verb }).await;
+        let send = async |verb: Verb<'_>| self.ask(Request { resource, name, verb }).await;
         match (send(Verb::Apply(body)).await, taken_over) {
             (Err(failure), _) if failure.kind == FailureKind::NotFound && is_namespace_new => as_sent(),
             (Err(failure), _) if failure.kind == FailureKind::KindMissing && self.promised(kind).is_some() => as_sent(),
@@ -153,7 +158,7 @@ impl World for Rehearsal<'_> {
         let resource = self.resource(&lookup.target.kind).await?;
         let found = match (query, &lookup.find) {
             (Query::Name(name), _) => {
-                self.client.send(Request { resource: &resource, name, verb: Verb::Get }).await.map(|it| vec![it.object])
+                self.ask(Request { resource: &resource, name, verb: Verb::Get }).await.map(|it| vec![it.object])
             }
             (Query::Selector { namespace, selector }, find) => {
                 let common = if let Find::Selector { common, .. } = find { common } else { selector };
@@ -183,7 +188,7 @@ impl World for Rehearsal<'_> {
         }
         let reply = match verb {
             Verb::Apply(body) => self.apply(resource, name, body).await?,
-            _ => self.client.send(request).await?,
+            _ => self.ask(request).await?,
         };
         match verb {
             Verb::Get => self.saw(kind, &reply.object),
