@@ -5,7 +5,8 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
+use serde_json::{Value, json};
 
 use crate::node::NODE;
 use crate::shell::{eventually, stdout_of};
@@ -28,6 +29,11 @@ fn a_standby_takes_over_from_a_stopped_or_killed_leader_with_no_change_lost_and_
     let rule = NODE.write("counter.yaml", RULE);
     install(&["--rules", rule.to_str().unwrap(), "--namespace", "failover", "--replicas", "2"]);
     let namespace = Namespace("failover");
+    namespace.wait_for(
+        "crd counters.e2e.example.com",
+        r#".status.conditions[?(@.type=="Established")].status"#,
+        "True",
+    );
 
     let log = fail_over(&namespace, 0, |pod| {
         // Opened first, since it goes with the pod.
@@ -62,8 +68,10 @@ fn a_standby_takes_over_from_a_stopped_or_killed_leader_with_no_change_lost_and_
     let [released, ran_out] = [0, 1].map(|n| elected(&terms[n + 1][0].pod).duration_since(last_of(&terms[n][0].pod)));
     assert!(released < LEASE, "the stopped leader did not release its Lease: {released:#}");
     assert!(ran_out >= LEASE, "the killed leader's Lease was taken before it ran out: {ran_out:#}");
-    let handover = terms[1][0].received.duration_since(signalled(log));
-    eprintln!("From SIGTERM to the next leader's first write for a parent: {handover:#}");
+    let signalled = signalled(log);
+    let [released, taken, served] = [last_of(&terms[0][0].pod), elected(&terms[1][0].pod), terms[1][0].received]
+        .map(|moment| moment.duration_since(signalled).as_secs_f64());
+    eprintln!("After SIGTERM: Lease released {released:.2} s, taken {taken:.2} s, next parent served {served:.2} s");
 }
 
 /// When the engine logged that it was stopping.
@@ -96,19 +104,28 @@ fn fail_over<T>(namespace: &Namespace, first_value: usize, end: impl FnOnce(&str
     });
     wait_for_copies(namespace, last_value);
     // One parent is made for each edit and never touched again, so no later edit can hide a lost one.
-    for value in (first_value..=last_value).map(|value| value.to_string()) {
-        namespace.wait_for(&format!("configmap once-{value}"), ".data.value", &value);
-    }
+    eventually(|| {
+        let copies = namespace.kubectl("get configmaps --selector copy -o name");
+        let lost = (first_value..=last_value).find(|value| !copies.contains(&format!("/once-{value}\n")));
+        lost.map_or(Ok(()), |value| Err(format!("the parent once-{value} has no child")))
+    });
     ended
 }
 
+/// Not through kubectl, which is too slow to be sure of an edit while nobody leads.
 fn set_all(namespace: &Namespace, value: usize) {
+    let kind = GroupVersionKind::gvk("e2e.example.com", "v1", "Counter");
+    let mut parent = json!({"apiVersion": kind.api_version(), "kind": kind.kind, "spec": {"value": value}});
     let names = (0..PARENTS).map(|index| format!("edited-{index}")).chain([format!("once-{value}")]);
-    let parents = names.map(|name| {
-        format!("---\n{{apiVersion: e2e.example.com/v1, kind: Counter, metadata: {{name: {name}}}, spec: {{value: {value}}}}}\n")
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let client = bylaw::sandbox::client(&NODE.sandbox.kubeconfig()).await.unwrap();
+        let api = Api::<DynamicObject>::namespaced_with(client, namespace.0, &ApiResource::from_gvk(&kind));
+        for name in names {
+            parent["metadata"] = json!({"name": name});
+            api.patch(&name, &PatchParams::apply("e2e"), &Patch::Apply(&parent)).await.unwrap();
+        }
     });
-    namespace.apply(&parents.collect::<String>());
-    std::thread::sleep(std::time::Duration::from_millis(300));
+    std::thread::sleep(std::time::Duration::from_millis(200));
 }
 
 fn wait_for_copies(namespace: &Namespace, value: usize) {
