@@ -1,5 +1,8 @@
 //! The `bylaw` program.
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     bylaw::cli::main()
 }

@@ -5,14 +5,14 @@ use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
 
 use super::output;
 use super::rules::RulesArg;
+use crate::cluster::{Client, Connection};
 use crate::rule::{self, RuleSet};
-use crate::sandbox::{self, Options, Process, Sandbox};
+use crate::sandbox::{Options, Process, Sandbox};
 
 const POLL: Duration = Duration::from_millis(200);
 /// After this, a CRD that is still missing is left for kubectl to report.
@@ -107,13 +107,11 @@ async fn supervise(sandbox: &Sandbox, engine: &mut Process) -> Result<()> {
 }
 
 async fn wait_for_crds(sandbox: &Sandbox, rules: &RuleSet) -> Result<()> {
-    let crds = kube::Api::<CustomResourceDefinition>::all(sandbox::client(&sandbox.kubeconfig()).await?);
-    let is_established = |crd: CustomResourceDefinition| {
-        let mut conditions = crd.status.and_then(|status| status.conditions).into_iter().flatten();
-        conditions.any(|condition| condition.type_ == "Established" && condition.status == "True")
-    };
-    for crd in rules.rules.iter().flat_map(|rule| &rule.crd) {
-        while !crds.get(crd.name()).await.is_ok_and(is_established) {
+    let connection = Connection { kubeconfig: Some(sandbox.kubeconfig()), context: None, request_timeout: CRD_LIMIT };
+    let client = Client::connect(&connection).await?;
+    for rule in rules.rules.iter().filter(|rule| rule.crd.is_some()) {
+        while client.resource(&rule.watch.kind).await.is_err() {
+            client.forget(&rule.watch.kind);
             sleep(POLL).await;
         }
     }

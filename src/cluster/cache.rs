@@ -198,7 +198,7 @@ mod tests {
     /// Gives the names that changed, with a `-` before those that went.
     fn feed(cache: &mut Cache, what: &str, version: u64, pods: &[Value]) -> Vec<String> {
         let kind = Kind::new("v1", "Pod");
-        let raw: Vec<_> = pods.iter().map(|pod| serde_json::value::to_raw_value(pod).unwrap()).collect();
+        let raw: Vec<_> = pods.iter().map(Value::to_string).collect();
         let items: Vec<_> = raw.iter().map(|json| Item::new(&kind, json).unwrap()).collect();
         let signals = match what {
             "list" => vec![Signal::Listing, Signal::Page(version, &items), Signal::Listed],

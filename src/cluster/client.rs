@@ -7,14 +7,17 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::Method;
 use http::header::{ACCEPT, CONTENT_TYPE};
+use http_body_util::BodyExt;
 use kube::client::Body;
 use prometheus_client::encoding::EncodeLabelSet;
 use prometheus_client::metrics::{counter::Counter, family::Family};
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
+use tower::ServiceExt;
 
-use super::connect::{self, root_cause};
+use super::connect::{self, Answer, Transport, root_cause};
 use super::discovery::Discovery;
+use super::head::Head;
 use super::{Backoff, ConnectError, Connection, Fence};
 use crate::object::{Failure, FailureKind, Fetched, MANAGER, Request, Resource, Verb};
 
@@ -29,7 +32,8 @@ pub struct Client {
 }
 
 pub(super) struct Shared {
-    http: kube::Client,
+    http: Transport,
+    default_namespace: String,
     pub timeout: Duration,
     pub discovery: Discovery,
     requests: Family<RequestLabels, Counter>,
@@ -55,6 +59,20 @@ pub(super) struct Call<'a> {
 impl Call<'_> {
     pub fn get(verb: &'static str, path: String) -> Self {
         Call { verb, method: Method::GET, path, accept: JSON, body: None }
+    }
+}
+
+/// An object as the server sent it.
+pub struct Reply(Bytes);
+
+impl Reply {
+    /// Its `resourceVersion`, which costs far less than reading it.
+    pub fn version(&self) -> Option<u64> {
+        Head::of(std::str::from_utf8(&self.0).ok()?).ok()?.resource_version.parse().ok()
+    }
+
+    pub fn read(&self) -> Result<Fetched, Failure> {
+        Ok(Fetched::new(serde_json::from_slice(&self.0).map_err(unreadable)?))
     }
 }
 
@@ -97,10 +115,14 @@ impl Client {
     pub async fn connect(connection: &Connection) -> Result<Client, ConnectError> {
         let config = connection.config().await?;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+        let default_namespace = config.default_namespace.clone();
         let http = connect::transport(config).map_err(|error| ConnectError::Config(error.to_string()))?;
         let (timeout, discovery, requests) = (connection.request_timeout, Discovery::default(), Family::default());
-        let client =
-            Client { shared: Arc::new(Shared { http, timeout, discovery, requests }), dry_run: false, fence: None };
+        let client = Client {
+            shared: Arc::new(Shared { http, default_namespace, timeout, discovery, requests }),
+            dry_run: false,
+            fence: None,
+        };
         let (mut backoff, give_up) = (Backoff::up_to(Duration::from_secs(1)), Instant::now() + Duration::from_secs(1));
         loop {
             match client.fetch(Call::get("get", "/version".into())).await {
@@ -118,7 +140,7 @@ impl Client {
 
     /// The namespace of the kubeconfig's context, or of the pod.
     pub fn default_namespace(&self) -> &str {
-        self.shared.http.default_namespace()
+        &self.shared.default_namespace
     }
 
     /// A client whose writes the server checks and answers, but does not store.
@@ -136,7 +158,12 @@ impl Client {
         &self.shared.requests
     }
 
-    pub async fn send(&self, Request { resource, name, verb }: Request<'_>) -> Result<Fetched, Failure> {
+    pub async fn send(&self, request: Request<'_>) -> Result<Fetched, Failure> {
+        self.exchange(request).await?.read()
+    }
+
+    /// Like [`Client::send`], but leaves the reply unread.
+    pub async fn exchange(&self, Request { resource, name, verb }: Request<'_>) -> Result<Reply, Failure> {
         // Stamps and records give names, and others can edit those.
         if [name.namespace(), name.name()].iter().any(|part| matches!(*part, "." | "..")) || name.name().is_empty() {
             return Err(Failure::new(FailureKind::NotFound, format!("no object can have the name `{name}`")));
@@ -174,8 +201,7 @@ impl Client {
             path.extend([status, "?fieldManager=", MANAGER, force, when(dry_run, "&dryRun=All")]);
         }
         let reply = self.fetch(Call { verb: label, method, path, accept: JSON, body }).await;
-        let reply = reply.map_err(|failure| self.explain_missing(resource, failure))?;
-        Ok(Fetched::new(serde_json::from_slice(&reply).map_err(unreadable)?))
+        reply.map(Reply).map_err(|failure| self.explain_missing(resource, failure))
     }
 
     /// The whole body of a successful answer.
@@ -184,8 +210,9 @@ impl Client {
         self.collect(self.open(call, deadline).await?, deadline).await
     }
 
-    async fn collect(&self, body: Body, deadline: Instant) -> Result<Bytes, Failure> {
-        timeout_at(deadline, body.collect_bytes()).await.map_err(|_| self.late())?.map_err(|error| broken(&error))
+    async fn collect(&self, body: Answer, deadline: Instant) -> Result<Bytes, Failure> {
+        let body = timeout_at(deadline, body.collect()).await.map_err(|_| self.late())?;
+        Ok(body.map_err(|error| broken(&*error))?.to_bytes())
     }
 
     fn late(&self) -> Failure {
@@ -193,7 +220,7 @@ impl Client {
     }
 
     /// The body of a successful answer, yet to be read.
-    pub(super) async fn open(&self, call: Call<'_>, deadline: Instant) -> Result<Body, Failure> {
+    pub(super) async fn open(&self, call: Call<'_>, deadline: Instant) -> Result<Answer, Failure> {
         let mut request = http::Request::builder().method(call.method).uri(&call.path).header(ACCEPT, call.accept);
         let mut body = Body::empty();
         if let Some((content_type, value)) = call.body {
@@ -201,8 +228,8 @@ impl Client {
             body = crate::object::json::to_yaml_safe_bytes(value).into();
         }
         let request = request.body(body).map_err(|error| Failure::new(FailureKind::Invalid, error.to_string()))?;
-        let answer = match timeout_at(deadline, self.shared.http.send(request)).await {
-            Ok(answer) => answer.map_err(|error| broken(&error)),
+        let answer = match timeout_at(deadline, self.shared.http.clone().oneshot(request)).await {
+            Ok(answer) => answer.map_err(|error| broken(&*error)),
             Err(_) => Err(self.late()),
         };
         let code = answer.as_ref().map_or(0, |answer| answer.status().as_u16());

@@ -3,12 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use http_body_util::combinators::UnsyncBoxBody;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::Config;
 use kube::client::{Body, ConfigExt};
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use tower::{BoxError, ServiceBuilder};
+use tower::util::BoxCloneSyncService;
+use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn};
+
+pub(super) type Answer = UnsyncBoxBody<Bytes, BoxError>;
+pub(super) type Transport = BoxCloneSyncService<http::Request<Body>, http::Response<Answer>, BoxError>;
 
 #[derive(Debug, Clone)]
 pub struct Connection {
@@ -52,13 +59,17 @@ impl Connection {
     }
 }
 
-/// kube's own stack, but with TCP_NODELAY, and without retries, which are the queue's to decide.
-pub(super) fn transport(mut config: Config) -> Result<kube::Client, kube::Error> {
+/// kube's own layers, with TCP_NODELAY, and without its task in between or its retries, which are the queue's to decide.
+pub(super) fn transport(mut config: Config) -> Result<Transport, kube::Error> {
     let agent = http::HeaderValue::from_static(concat!("bylaw/", env!("CARGO_PKG_VERSION")));
     config.headers.push((http::header::USER_AGENT, agent));
     config.default_retry = false;
     if config.proxy_url.is_some() && !is_loopback(&config.cluster_url) {
-        return config.try_into();
+        let client = kube::Client::try_from(config)?;
+        return Ok(Transport::new(service_fn(move |request| {
+            let client = client.clone();
+            async move { Ok(client.send(request).await?.map(|body| body.map_err(BoxError::from).boxed_unsync())) }
+        })));
     }
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
@@ -76,7 +87,9 @@ pub(super) fn transport(mut config: Config) -> Result<kube::Client, kube::Error>
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)
         .service(http);
-    Ok(kube::Client::new(service, config.default_namespace))
+    Ok(Transport::new(
+        service.map_response(|response| response.map(|body| body.map_err(BoxError::from).boxed_unsync())),
+    ))
 }
 
 /// kubectl, too, goes to these directly whatever `HTTPS_PROXY` says.

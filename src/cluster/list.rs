@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::Client;
 use super::client::{Call, collection_path, escape, unreadable};
+use super::head::Head;
 use crate::kinds::Kind;
 use crate::object::{Failure, Name, Object, Resource, Selector};
 
@@ -58,28 +59,11 @@ pub struct Item<'a> {
     json: &'a str,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Head<'a> {
-    #[serde(borrow)]
-    namespace: Cow<'a, str>,
-    #[serde(borrow)]
-    name: Cow<'a, str>,
-    #[serde(borrow)]
-    resource_version: Cow<'a, str>,
-    r#continue: String,
-}
-
 impl<'a> Item<'a> {
-    pub(super) fn new(kind: &'a Kind, json: &'a RawValue) -> Result<Item<'a>, Failure> {
-        #[derive(Deserialize)]
-        struct Outer<'a> {
-            #[serde(borrow)]
-            metadata: Head<'a>,
-        }
-        let Outer { metadata } = serde_json::from_str(json.get()).map_err(unreadable)?;
+    pub(super) fn new(kind: &'a Kind, json: &'a str) -> Result<Item<'a>, Failure> {
+        let metadata = Head::of(json)?;
         let (name, position) = (Name::new(&metadata.namespace, &metadata.name), metadata.resource_version);
-        Ok(Item { name, version: position.parse().unwrap_or(0), position, kind, json: json.get() })
+        Ok(Item { name, version: position.parse().unwrap_or(0), position, kind, json })
     }
 
     /// None for an object that is nested too deep to be read. It must not keep the others from being read.
@@ -100,10 +84,16 @@ impl<'a> Item<'a> {
 
 #[derive(Deserialize)]
 struct Page<'a> {
-    #[serde(borrow)]
-    metadata: Head<'a>,
+    metadata: PageMeta,
     #[serde(borrow)]
     items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PageMeta {
+    resource_version: String,
+    r#continue: String,
 }
 
 impl Client {
@@ -151,8 +141,8 @@ impl Client {
         }
         let body = self.fetch(call).await.map_err(|failure| self.explain_missing(&scope.resource, failure))?;
         let Page { metadata, items } = serde_json::from_slice(&body).map_err(unreadable)?;
-        let items = items.into_iter().flatten().map(|json| Item::new(&scope.resource.kind, json));
+        let items = items.into_iter().flatten().map(|json| Item::new(&scope.resource.kind, json.get()));
         take(metadata.resource_version.parse().unwrap_or(0), &items.collect::<Result<Vec<_>, _>>()?);
-        Ok((metadata.resource_version.into(), metadata.r#continue))
+        Ok((metadata.resource_version, metadata.r#continue))
     }
 }

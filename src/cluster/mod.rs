@@ -6,6 +6,7 @@ mod client;
 mod connect;
 mod discovery;
 mod fence;
+mod head;
 mod lease;
 mod list;
 mod watch;

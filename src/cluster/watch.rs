@@ -33,11 +33,21 @@ pub enum Signal<'a> {
     Failed(&'a Failure),
 }
 
-#[derive(Deserialize)]
-struct Event<'a> {
-    r#type: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
+/// An event's type and its object.
+fn split(line: &[u8]) -> Result<(&str, &str), Failure> {
+    #[derive(Deserialize)]
+    struct Event<'a> {
+        r#type: &'a str,
+        #[serde(borrow)]
+        object: &'a RawValue,
+    }
+    // As API servers write it, this needs no pass over the object.
+    let as_usual = || {
+        let (r#type, rest) = str::from_utf8(line).ok()?.strip_prefix(r#"{"type":""#)?.split_once('"')?;
+        Some((r#type, rest.strip_prefix(r#","object":"#)?.strip_suffix('}')?))
+    };
+    let in_any_form = || serde_json::from_slice(line).map(|it: Event| (it.r#type, it.object.get())).map_err(unreadable);
+    as_usual().map_or_else(in_any_form, Ok)
 }
 
 struct Follower<'a, S> {
@@ -99,7 +109,7 @@ impl<S: FnMut(Signal)> Follower<'_, S> {
             // A live watch has a bookmark each minute, so a long silence is a connection that died unnoticed.
             let Ok(frame) = timeout(4 * patience, body.frame()).await else { return Ok(()) };
             let Some(frame) = frame else { break };
-            if let Some(bytes) = frame.map_err(|error| broken(&error))?.data_ref() {
+            if let Some(bytes) = frame.map_err(|error| broken(&*error))?.data_ref() {
                 self.read(bytes, &mut partial)?;
             }
         }
@@ -139,14 +149,14 @@ impl<S: FnMut(Signal)> Follower<'_, S> {
     }
 
     fn handle(&mut self, line: &[u8]) -> Result<(), Failure> {
-        let event: Event = serde_json::from_slice(line).map_err(unreadable)?;
-        if event.r#type == "ERROR" {
-            let status: Value = serde_json::from_str(event.object.get()).map_err(unreadable)?;
+        let (r#type, object) = split(line)?;
+        if r#type == "ERROR" {
+            let status: Value = serde_json::from_str(object).map_err(unreadable)?;
             let code = status["code"].as_u64().and_then(|code| code.try_into().ok());
             return Err(Failure::from_status(code.unwrap_or(500), &status));
         }
-        let item = Item::new(&self.scope.resource.kind, event.object)?;
-        match event.r#type {
+        let item = Item::new(&self.scope.resource.kind, object)?;
+        match r#type {
             "ADDED" | "MODIFIED" => (self.sink)(Signal::Changed(&item)),
             "DELETED" => (self.sink)(Signal::Deleted(&item)),
             _ => {}

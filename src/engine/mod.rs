@@ -5,6 +5,7 @@ mod crds;
 mod events;
 mod leader;
 mod metrics;
+mod pace;
 mod queue;
 mod readers;
 mod reload;
@@ -71,6 +72,7 @@ struct Engine {
     unfenced: Client,
     leading: watch::Sender<bool>,
     queue: Arc<queue::Queue>,
+    pace: Arc<pace::Pace>,
     watches: watches::Watches,
     /// The rules that are running, by name.
     served: Mutex<BTreeMap<Arc<str>, Arc<served::Served>>>,

@@ -88,17 +88,26 @@ impl World for Live<'_> {
     }
 
     async fn send(&mut self, request: Request<'_>) -> Result<Fetched, Failure> {
-        let (resource, verb) = (request.resource, request.verb);
-        let reply = Box::pin(self.engine.client.send(request)).await?;
-        if matches!(verb, Verb::Apply(_) | Verb::Patch(_) | Verb::PatchStatus(_)) {
-            self.written.push(reply.object.version);
-            let holds = |watch: &&Arc<Watch>| {
-                matches!(watch.purpose, Purpose::Parents | Purpose::Children)
-                    && watch.scope.resource.kind == resource.kind
-            };
-            self.watches().filter(holds).for_each(|watch| watch.overlay(&reply.object));
+        let Request { resource, name, verb } = request;
+        let reply = Box::pin(self.engine.client.exchange(request)).await?;
+        if !matches!(verb, Verb::Apply(_) | Verb::Patch(_) | Verb::PatchStatus(_)) {
+            return reply.read();
         }
-        Ok(reply)
+        let holds = |watch: &&Arc<Watch>| {
+            matches!(watch.purpose, Purpose::Parents | Purpose::Children) && watch.scope.resource.kind == resource.kind
+        };
+        // The watch often has the write's echo before we have its reply, and one reading of it is enough.
+        let cached = self.watches().filter(holds).find_map(|watch| watch.read(|cache| cache.get(name).cloned()));
+        let fetched = match cached.filter(|object| reply.version() == Some(object.version)) {
+            Some(object) => Fetched { object, managed_fields: Vec::new() },
+            None => {
+                let fetched = reply.read()?;
+                self.watches().filter(holds).for_each(|watch| watch.overlay(&fetched.object));
+                fetched
+            }
+        };
+        self.written.push(fetched.object.version);
+        Ok(fetched)
     }
 
     fn random(&mut self, length: usize) -> Result<String, Failure> {

@@ -38,6 +38,7 @@ pub trait World: Send {
         query: &Query,
     ) -> impl Future<Output = Result<Vec<Arc<Object>>, Failure>> + Send;
 
+    /// Only the reply to a [`crate::object::Verb::Get`] need have its `managedFields`.
     fn send(&mut self, request: Request<'_>) -> impl Future<Output = Result<Fetched, Failure>> + Send;
 
     /// Letters and digits.

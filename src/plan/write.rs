@@ -81,8 +81,7 @@ impl<W: World> Pass<'_, W> {
         if let Some(applied) = result.as_ref().ok().filter(|_| is_new_to_us && !taken) {
             // With no managers on record, the server has just made one up for all that was there.
             live = applied.object.clone();
-            if take_over(&applied.managed_fields).is_some() && self.rewrite_owners(wanted, &mut live, take_over).await?
-            {
+            if self.rewrite_owners(wanted, &mut live, take_over).await? {
                 result = self.put(wanted, Some(&live)).await;
             }
         }

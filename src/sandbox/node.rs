@@ -3,13 +3,11 @@
 use super::control_plane::client;
 use anyhow::{Context, Result};
 use futures_util::TryStreamExt;
-use k8s_openapi::api::core::v1::{self as core, PersistentVolumeClaim, Pod};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions, WatchEvent, WatchParams};
-use kube::{Api, Client, Resource, ResourceExt};
-use serde::de::DeserializeOwned;
+use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
-use std::fmt::Debug;
 use std::path::PathBuf;
 use std::time::Duration;
 use tokio::runtime::Runtime;
@@ -22,6 +20,8 @@ pub const FAILING_IMAGE: &str = "stand-in/failing";
 
 /// These would miss the node's heartbeat and the claims' volumes, and undo its reports.
 pub const REPLACED_CONTROLLERS: &[&str] = &["node-lifecycle-controller", "persistentvolume-binder-controller"];
+
+const CLAIM: &str = "PersistentVolumeClaim";
 
 /// The stand-in at work on a thread of its own, until dropped.
 pub struct Node(Option<Runtime>);
@@ -36,7 +36,7 @@ impl Node {
                 Err(error) => return drop(registered.send(Err(error))),
             };
             let _ = registered.send(Ok(()));
-            tokio::join!(follow(&client, run_pod), follow(&client, bind_claim));
+            tokio::join!(follow(&client, "Pod", run_pod), follow(&client, CLAIM, bind_claim));
         });
         let node = Self(Some(runtime));
         outcome.recv()?.context("cannot register the stand-in node")?;
@@ -53,10 +53,25 @@ impl Drop for Node {
     }
 }
 
+/// Objects are plain JSON here: the typed ones would add megabytes to the program, and so to the operator's memory.
+fn api(client: Client, kind: &str, namespace: Option<&str>) -> Api<DynamicObject> {
+    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("", "v1", kind));
+    match namespace {
+        Some(namespace) => Api::namespaced_with(client, namespace, &resource),
+        None => Api::all_with(client, &resource),
+    }
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
 async fn register(kubeconfig: PathBuf) -> Result<Client> {
     let client = client(&kubeconfig).await?;
-    let nodes = Api::<core::Node>::all(client.clone());
+    let nodes = api(client.clone(), "Node", None);
     let node = serde_json::from_value(json!({
+        "apiVersion": "v1",
+        "kind": "Node",
         "metadata": {"name": NODE_NAME, "labels": {"kubernetes.io/hostname": NODE_NAME, "kubernetes.io/os": "linux"}},
         "status": {"conditions": [{"type": "Ready", "status": "True", "reason": "StandIn"}]},
     }))?;
@@ -67,12 +82,12 @@ async fn register(kubeconfig: PathBuf) -> Result<Client> {
 }
 
 /// Calls `act` on every object of a kind, and again whenever it changes.
-async fn follow<K, F>(client: &Client, act: impl Fn(Client, K) -> F)
-where
-    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + 'static,
-    F: Future<Output = kube::Result<()>>,
-{
-    let api = Api::<K>::all(client.clone());
+async fn follow<F: Future<Output = kube::Result<()>>>(
+    client: &Client,
+    kind: &str,
+    act: impl Fn(Client, DynamicObject) -> F,
+) {
+    let api = api(client.clone(), kind, None);
     let act = |object| {
         let outcome = act(client.clone(), object);
         async {
@@ -114,8 +129,10 @@ enum Fate {
 }
 
 impl Fate {
-    fn of(pod: &Pod, spec: &core::PodSpec) -> Self {
-        let uses = |image| spec.containers.iter().flat_map(|c| &c.image).any(|used| used.starts_with(image));
+    fn of(pod: &DynamicObject, spec: &Value) -> Self {
+        let uses = |image| {
+            items(&spec["containers"]).filter_map(|it| it["image"].as_str()).any(|used| used.starts_with(image))
+        };
         let of_job = pod.owner_references().iter().any(|owner| owner.kind == "Job");
         match (uses(NEVER_READY_IMAGE), uses(FAILING_IMAGE), of_job) {
             (true, _, _) | (_, true, false) => Self::NotReady,
@@ -125,9 +142,9 @@ impl Fate {
         }
     }
 
-    fn reported(status: &core::PodStatus) -> Option<Self> {
-        let ready = status.conditions.iter().flatten().any(|c| c.type_ == "Ready" && c.status == "True");
-        match status.phase.as_deref()? {
+    fn reported(status: &Value) -> Option<Self> {
+        let ready = items(&status["conditions"]).any(|it| it["type"] == "Ready" && it["status"] == "True");
+        match status["phase"].as_str()? {
             "Succeeded" => Some(Self::Succeeded),
             "Failed" => Some(Self::Failed),
             "Running" => Some(if ready { Self::Ready } else { Self::NotReady }),
@@ -135,7 +152,7 @@ impl Fate {
         }
     }
 
-    fn status(self, spec: &core::PodSpec) -> Value {
+    fn status(self, spec: &Value) -> Value {
         let now = Timestamp::now().to_string();
         let ended = |code, reason| json!({"terminated": {"exitCode": code, "reason": reason, "finishedAt": now}});
         let (phase, state) = match self {
@@ -144,9 +161,9 @@ impl Fate {
             Self::Failed => ("Failed", ended(1, "Error")),
         };
         let ready = self == Self::Ready;
-        let containers = spec.containers.iter().map(|container| {
+        let containers = items(&spec["containers"]).map(|container| {
             json!({
-                "name": container.name, "image": container.image, "imageID": "",
+                "name": container["name"], "image": container["image"], "imageID": "",
                 "ready": ready, "restartCount": 0, "state": state,
             })
         });
@@ -158,9 +175,9 @@ impl Fate {
     }
 }
 
-async fn run_pod(client: Client, pod: Pod) -> kube::Result<()> {
-    let pods = Api::<Pod>::namespaced(client, &pod.namespace().unwrap_or_default());
-    let (name, Some(spec)) = (pod.name_any(), &pod.spec) else { return Ok(()) };
+async fn run_pod(client: Client, pod: DynamicObject) -> kube::Result<()> {
+    let pods = api(client, "Pod", pod.namespace().as_deref());
+    let (name, spec) = (pod.name_any(), &pod.data["spec"]);
     if pod.metadata.deletion_timestamp.is_some() {
         if pod.metadata.deletion_grace_period_seconds != Some(0) {
             let same_pod = Preconditions { uid: pod.uid(), resource_version: None };
@@ -168,30 +185,32 @@ async fn run_pod(client: Client, pod: Pod) -> kube::Result<()> {
         }
         return Ok(());
     }
-    if spec.node_name.is_none() {
-        if spec.scheduling_gates.as_ref().is_none_or(Vec::is_empty) {
+    if spec["nodeName"].is_null() {
+        if items(&spec["schedulingGates"]).next().is_none() {
             let binding = json!({"metadata": {"name": name}, "target": {"kind": "Node", "name": NODE_NAME}});
             pods.create_subresource::<_, Value>("binding", &name, &PostParams::default(), &binding).await?;
         }
         return Ok(());
     }
-    let (fate, reported) = (Fate::of(&pod, spec), pod.status.as_ref().and_then(Fate::reported));
+    let (fate, reported) = (Fate::of(&pod, spec), Fate::reported(&pod.data["status"]));
     if reported != Some(fate) && !matches!(reported, Some(Fate::Succeeded | Fate::Failed)) {
         report(&pods, &pod, fate.status(spec)).await?;
     }
     Ok(())
 }
 
-async fn bind_claim(client: Client, claim: PersistentVolumeClaim) -> kube::Result<()> {
-    let claims = Api::namespaced(client, &claim.namespace().unwrap_or_default());
-    let phase = claim.status.as_ref().and_then(|status| status.phase.as_deref());
-    let (Some(spec), Some("Pending")) = (&claim.spec, phase) else { return Ok(()) };
-    let capacity = spec.resources.as_ref().map(|resources| &resources.requests);
-    report(&claims, &claim, json!({"phase": "Bound", "accessModes": spec.access_modes, "capacity": capacity})).await
+async fn bind_claim(client: Client, claim: DynamicObject) -> kube::Result<()> {
+    if claim.data["status"]["phase"] != "Pending" {
+        return Ok(());
+    }
+    let spec = &claim.data["spec"];
+    let status =
+        json!({"phase": "Bound", "accessModes": spec["accessModes"], "capacity": spec["resources"]["requests"]});
+    report(&api(client, CLAIM, claim.namespace().as_deref()), &claim, status).await
 }
 
 /// Writes the status, unless the object has changed since it was seen.
-async fn report<K: Resource + DeserializeOwned>(api: &Api<K>, object: &K, status: Value) -> kube::Result<()> {
+async fn report(api: &Api<DynamicObject>, object: &DynamicObject, status: Value) -> kube::Result<()> {
     let patch = json!({"metadata": {"resourceVersion": object.resource_version()}, "status": status});
     api.patch_status(&object.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await.map(drop)
 }

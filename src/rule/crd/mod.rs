@@ -190,7 +190,8 @@ fn status_schema(section: &Section, parts: &[StatusPart], types: &mut simple::Ty
             "description": "Ready, Reconciling, Stalled, and the rule's own conditions.",
             "x-kubernetes-list-type": "map",
             "x-kubernetes-list-map-keys": ["type"],
-            "items": {"type": "object", "required": ["type", "status"], "properties": {
+            // Each has one writer, and tracking its fields one by one would cost the server more than storing them.
+            "items": {"type": "object", "x-kubernetes-map-type": "atomic", "required": ["type", "status"], "properties": {
                 "type": text, "status": text, "reason": text, "message": text,
                 "observedGeneration": {"type": "integer", "format": "int64"},
                 "lastTransitionTime": {"type": "string", "format": "date-time"},
