@@ -7,7 +7,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    bylaw.dev/digest: 023027f377219769
+    bylaw.dev/digest: 0ff0d63b2ab4d392
   labels:
     app.kubernetes.io/managed-by: bylaw
   name: demoes.demoapp.my.domain
@@ -88,6 +88,7 @@ spec:
                   - type
                   - status
                   type: object
+                  x-kubernetes-map-type: atomic
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
@@ -111,7 +112,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    bylaw.dev/digest: fa527e3e3e985c41
+    bylaw.dev/digest: b41d0d7c4dabc22c
   labels:
     app.kubernetes.io/managed-by: bylaw
   name: mackerels.kirishikistudios.com
@@ -202,6 +203,7 @@ spec:
                   - type
                   - status
                   type: object
+                  x-kubernetes-map-type: atomic
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
@@ -223,7 +225,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    bylaw.dev/digest: dc6a5486d95fcbb6
+    bylaw.dev/digest: 32dee9f022ca0c0b
   labels:
     app.kubernetes.io/managed-by: bylaw
   name: memcacheds.cache.example.com
@@ -305,6 +307,7 @@ spec:
                   - type
                   - status
                   type: object
+                  x-kubernetes-map-type: atomic
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
@@ -324,7 +327,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    bylaw.dev/digest: bca8363a8e1365ae
+    bylaw.dev/digest: 36ec673c79a5c9da
   labels:
     app.kubernetes.io/managed-by: bylaw
   name: ochacaves.ochacafe.oracle.com
@@ -403,6 +406,7 @@ spec:
                   - type
                   - status
                   type: object
+                  x-kubernetes-map-type: atomic
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
@@ -426,7 +430,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    bylaw.dev/digest: f5f1099635572c92
+    bylaw.dev/digest: 8c9c20a118943c61
   labels:
     app.kubernetes.io/managed-by: bylaw
   name: starts.install.sios.nginx.testing
@@ -509,6 +513,7 @@ spec:
                   - type
                   - status
                   type: object
+                  x-kubernetes-map-type: atomic
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
