@@ -3,6 +3,7 @@
 mod cases;
 mod command_line;
 mod compatibility;
+mod docs;
 mod layout;
 mod limits;
 mod mistakes;
