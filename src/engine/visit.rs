@@ -34,6 +34,9 @@ async fn plan(engine: &Engine, served: &Served, key: &Key) -> Result<Done, Failu
     let kept = served.ledger.lock().get_mut(&key.parent).and_then(|slot| slot.memory.take());
     let mut memory = kept.map_or_else(Memory::default, |memory| *memory);
     memory.departed.extend(departed);
+    let watches = || served.parents.iter().map(|parents| &parents.watch);
+    memory.orphaning = watches().any(|watch| watch.is_orphaning(&key.parent));
+    let is_watched = watches().any(|watch| watch.read(|cache| cache.get(&key.parent).is_some()));
     let input = Input {
         operator: &served.operator,
         parent: &parent,
@@ -59,7 +62,10 @@ async fn plan(engine: &Engine, served: &Served, key: &Key) -> Result<Done, Failu
         Box::pin(engine.tell_parent(&resource.kind, &parent, event)).await;
     }
     // The watch brings a superseded parent back sooner than its backoff does, unless the watch is broken.
-    Ok(Done { failed: outcome.retry || outcome.state == State::Superseded, again_in: outcome.again_in, written })
+    // Of one that has left the selector, no watch tells.
+    let failed =
+        outcome.retry || outcome.state == State::Superseded || (!is_watched && outcome.state != State::Released);
+    Ok(Done { failed, again_in: outcome.again_in, written })
 }
 
 /// The parent, if there is one to plan.

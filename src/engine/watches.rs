@@ -1,6 +1,6 @@
 //! Shared watches, and whom their changes wake. A watch runs for as long as a rule or a parent holds it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -41,6 +41,8 @@ pub struct Watch {
     pub health: watch::Sender<Option<Result<(), Failure>>>,
     queue: Arc<Queue>,
     state: Mutex<State>,
+    /// The parents that are being deleted with `--cascade=orphan`, of which no trace stays on them.
+    orphaning: Mutex<HashSet<Name>>,
     _task: Task,
 }
 
@@ -104,6 +106,7 @@ impl Watches {
             health: watch::Sender::new(None),
             queue: self.queue.clone(),
             state: Mutex::new(State { cache, readers, fetched, listed: false, failures: 0 }),
+            orphaning: Mutex::default(),
             _task: Task::spawn(follow),
         });
         let _ = start.send(Arc::downgrade(&watch));
@@ -148,6 +151,10 @@ impl Watch {
             reply => reply.map(|fetched| Some(fetched.object)),
         };
         cell.get_or_try_init(get).await.cloned()
+    }
+
+    pub fn is_orphaning(&self, parent: &Name) -> bool {
+        self.orphaning.lock().contains(parent)
     }
 
     pub fn covers(&self, name: &Name) -> bool {
@@ -234,7 +241,13 @@ impl Watch {
         let version = if shift.gone || shift.listed { 0 } else { shift.new.version };
         match self.purpose {
             Purpose::Parents => {
-                let is_edit = !shift.gone && shift.old.is_some_and(|old| !old.meta().same_intent(&shift.new.meta()));
+                let meta = shift.new.meta();
+                if shift.gone || !meta.is_deleting() {
+                    self.orphaning.lock().remove(&shift.new.name);
+                } else if meta.finalizers.iter().any(|finalizer| finalizer == "orphan") {
+                    self.orphaning.lock().insert(shift.new.name.clone());
+                }
+                let is_edit = !shift.gone && shift.old.is_some_and(|old| !old.meta().same_intent(&meta));
                 let lane = if is_edit { Lane::Edit } else { lane };
                 readers.all().for_each(|key| self.queue.wake(&key.rule, &shift.new.name, lane, version));
             }

@@ -38,6 +38,12 @@ fn explanation(condition: &Value) -> Box<str> {
     text.unwrap_or_default().into()
 }
 
+/// Whether the status is about an earlier spec. An autoscaler's `observedGeneration` is not kept up.
+pub fn is_behind(object: &Value) -> bool {
+    let generations = object["status"]["observedGeneration"].as_i64().zip(object["metadata"]["generation"].as_i64());
+    generations.is_some_and(|(seen, latest)| seen < latest) && object["kind"] != "HorizontalPodAutoscaler"
+}
+
 pub fn health(object: &Value) -> Health {
     let (spec, status) = (&object["spec"], &object["status"]);
     if !object["metadata"]["deletionTimestamp"].is_null() {
@@ -45,11 +51,9 @@ pub fn health(object: &Value) -> Health {
     }
     let kind =
         (group_of(object["apiVersion"].as_str().unwrap_or_default()), object["kind"].as_str().unwrap_or_default());
-    let observed = status["observedGeneration"].as_i64();
     // A workload that no controller has seen has an empty status, which would pass for zero replicas all ready.
-    let unseen = kind.0 == "apps" && kind.1 != "ControllerRevision" && observed.is_none();
-    let behind = observed.zip(object["metadata"]["generation"].as_i64()).is_some_and(|(seen, latest)| seen < latest);
-    if unseen || (behind && kind != ("autoscaling", "HorizontalPodAutoscaler")) {
+    let unseen = kind.0 == "apps" && kind.1 != "ControllerRevision" && status["observedGeneration"].is_null();
+    if unseen || is_behind(object) {
         return progressing("its controller has not seen the latest change");
     }
     let replicas = spec["replicas"].as_i64().unwrap_or(1);

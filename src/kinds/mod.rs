@@ -7,7 +7,7 @@ mod shape;
 use std::fmt;
 
 pub use builtin::{Builtin, builtin, builtins, metadata_shape, named_type};
-pub use health::{Health, condition, health};
+pub use health::{Health, condition, health, is_behind};
 pub use shape::Shape;
 
 /// A kind at one version of its API.

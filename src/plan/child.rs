@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use serde_json::json;
 
+use super::job::stand_in;
 use super::manifest::Wanted;
 use super::ownership::Ownership;
 use super::pass::{Pass, Settled, Stop};
-use super::record::{Entry, Finished};
+use super::record::Entry;
 use super::{Event, Reason, Rendered, Verdict, World};
-use crate::kinds::Health;
+use crate::kinds::{self, Health};
 use crate::object::digest::{Digest, hex};
 use crate::object::{FailureKind, Meta, Object, Resource};
 use crate::rule::{Child, Step, Update};
-use crate::template::{Context, Data};
+use crate::template::{Context, Data, Program};
 
 /// How often a child is read again when a write finds it changed.
 const ATTEMPTS: usize = 4;
@@ -33,8 +33,15 @@ pub(super) fn live_hash(uid: &str, object: &Object) -> String {
     hex(Digest::of(&[uid, &hex(object.managed.fingerprint.unwrap_or_default())]))
 }
 
-fn applied_hash(uid: &str, wanted: &Wanted) -> String {
+pub(super) fn applied_hash(uid: &str, wanted: &Wanted) -> String {
     hex(Digest::of(&[uid, &hex(wanted.content), &hex(wanted.marks)]))
+}
+
+/// Whether `ready` would judge the object by a status from before its last change, and does not look to that itself.
+fn is_premature(ready: &Program, live: &Object) -> bool {
+    let of_status = || ready.reads.iter().filter(|read| read.root == "self" && read.key(0) == Some("status"));
+    let is_blind = of_status().next().is_some() && of_status().all(|read| read.key(1) != Some("observedGeneration"));
+    is_blind && !live.health.is_ready() && kinds::is_behind(&live.to_json())
 }
 
 impl<'a, W: World> Pass<'a, W> {
@@ -82,7 +89,7 @@ impl<'a, W: World> Pass<'a, W> {
     fn check_health(&mut self, child: &Child, context: &Context, kept: &Kept) -> Result<(), Stop> {
         let Some(live) = &kept.live else { return Ok(()) };
         let by_rule = match (&child.ready, &kept.health) {
-            (Some(ready), None) => {
+            (Some(ready), None) if !is_premature(ready, live) => {
                 let context = context.with("self", Data::live(live.clone(), live.health.is_ready()));
                 // Until its controller has written a status, the expression may well fail on what is absent.
                 Some(match ready.holds(&context, &mut self.budget) {
@@ -140,6 +147,9 @@ impl<'a, W: World> Pass<'a, W> {
             }
             live = self.fetch(resource, &wanted.name).await?.map(|fetched| fetched.object);
         }
+        if let Some(live) = kept.live.as_mut().filter(|_| wanted.retained && !matches!(result, Err(Stop::Superseded))) {
+            result = self.secure(&wanted, live).await.and(result);
+        }
         if self.input.mode.keep_manifests && (child.finalizing || !self.parent.is_deleting()) {
             self.outcome.rendered.push(Rendered {
                 id: step.id.clone(),
@@ -160,8 +170,7 @@ impl<'a, W: World> Pass<'a, W> {
         let entry = self.entries.get(&wanted.key).cloned();
         let Some(live) = live else {
             if let Some(finished) = entry.as_ref().and_then(|entry| self.finished_earlier(wanted, entry)) {
-                let named = json!({"name": wanted.name.name(), "namespace": wanted.name.namespace()});
-                kept.live = Some(Object::new(json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": named})));
+                kept.live = Some(stand_in(&wanted.name, &finished));
                 kept.health = Some(if finished.failed {
                     Health::Failed("it was cleaned up since".into())
                 } else {
@@ -190,6 +199,10 @@ impl<'a, W: World> Pass<'a, W> {
                 return Err(Stop::problem(Reason::Conflict, format!("{} exists and is left alone: {why}", title())));
             }
         };
+        if entry.is_none() && self.ran_for_another(wanted, live, &meta) {
+            let cure = "delete it, or put `metadata.uid` in its name";
+            return Err(Stop::problem(Reason::Conflict, format!("{} ran for an earlier parent; {cure}", title())));
+        }
         kept.live = (!adopting).then(|| live.clone());
         if meta.is_deleting() {
             self.outcome.retry |= adopting;
@@ -201,9 +214,7 @@ impl<'a, W: World> Pass<'a, W> {
         let is_once = wanted.child.update == Update::Once;
         let changed = entry.as_ref().is_none_or(|entry| entry.applied != applied_hash(&meta.uid, wanted));
         let drifted = entry.as_ref().is_some_and(|entry| entry.live != live_hash(&meta.uid, live));
-        // Whether data outlives the parent cannot wait for `after`.
-        let retention_lags = gate.is_some() && !adopting && wanted.retained != meta.is_retained(&wanted.resource.kind);
-        if (is_once || retention_lags) && self.marks_patch(wanted, live).is_some() {
+        if is_once && self.marks_patch(wanted, live).is_some() {
             self.permit(wanted, None)?;
             kept.live =
                 Some(self.mend_marks(wanted, live, if adopting { Verdict::Adopted } else { Verdict::Updated }).await?);
@@ -217,8 +228,7 @@ impl<'a, W: World> Pass<'a, W> {
             (_, true) => Verdict::Updated,
             _ => Verdict::Repaired,
         };
-        let live = kept.live.clone().unwrap_or_else(|| live.clone());
-        self.write(wanted, Some((&live, drifted || entry.is_none())), verdict, gate, kept).await
+        self.write(wanted, Some((live, drifted || entry.is_none())), verdict, gate, kept).await
     }
 
     /// Whether this child may be written now.
@@ -280,33 +290,6 @@ impl<'a, W: World> Pass<'a, W> {
         self.enter(wanted, &object, &object.meta());
         *kept = Kept { live: Some(object), health: self.input.mode.assume_ready.then_some(Health::Ready) };
         Ok(())
-    }
-
-    fn job_hash(&self, wanted: &Wanted) -> String {
-        hex(Digest::of(&[self.parent.uid(), &hex(wanted.content)]))
-    }
-
-    fn finished(&self, wanted: &Wanted, job: &Object) -> Option<Finished> {
-        let failed = match &job.health {
-            _ if !wanted.resource.kind.is("batch", "Job") => return None,
-            Health::Ready => false,
-            // Without a time to live, only a person deletes a failed Job, and they mean it to run again.
-            Health::Failed(_) if !wanted.manifest["spec"]["ttlSecondsAfterFinished"].is_null() => true,
-            _ => return None,
-        };
-        Some(Finished { job: self.job_hash(wanted), failed })
-    }
-
-    /// How a Job that is gone had ended, if it need not run again.
-    fn finished_earlier(&self, wanted: &Wanted, entry: &Entry) -> Option<Finished> {
-        let is_once = wanted.child.update == Update::Once;
-        let departed = self.memory.departed.iter().filter(|job| job.name == wanted.name).find_map(|job| {
-            let mut last = job.to_json();
-            last["metadata"].as_object_mut()?.remove("deletionTimestamp");
-            let is_same = is_once || entry.applied == applied_hash(&job.meta().uid, wanted);
-            self.finished(wanted, &Object::new(last)).filter(|_| is_same)
-        });
-        entry.finished.clone().filter(|finished| is_once || finished.job == self.job_hash(wanted)).or(departed)
     }
 
     /// Records a child that is as wanted.

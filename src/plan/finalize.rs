@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
 
 use super::pass::{Pass, Superseded};
 use super::prune::Candidate;
 use super::record::Key;
 use super::{Problem, Reason, State, World};
+use crate::kinds::Kind;
+use crate::object::{FailureKind, Request, Verb};
 
 impl<W: World> Pass<'_, W> {
     pub async fn finalize(&mut self) -> Result<(), Superseded> {
@@ -37,8 +40,9 @@ impl<W: World> Pass<'_, W> {
                 self.can_own(&it.name) && self.is_deletable(&it.kind, object, &meta) && meta.controller().is_none()
             })
         };
-        let orphaning =
-            self.parent.finalizers().any(|finalizer| finalizer == "orphan") || candidates.values().any(is_orphaned);
+        let orphaning = self.memory.orphaning
+            || self.parent.finalizers().any(|finalizer| finalizer == "orphan")
+            || candidates.values().any(is_orphaned);
         candidates.retain(|_, it| !orphaning && !self.can_own(&it.name));
         self.let_go(candidates).await
     }
@@ -61,13 +65,14 @@ impl<W: World> Pass<'_, W> {
         let is_last = |problem: &Problem| last.iter().any(|label| problem.message.starts_with(label));
         let unfinished = problems.iter().any(is_last);
         let is_waiting = problems.iter().filter(|it| is_last(it)).all(|problem| problem.reason == Reason::Waiting);
+        let is_blocked = problems.iter().any(|problem| is_last(problem) && problem.reason != Reason::Progressing);
         let is_unsure = problems.iter().any(|problem| problem.reason == Reason::RequestFailed);
         problems.retain(|problem| is_last(problem) || (is_waiting && problem.reason.is_failure()));
         let cause = problems.first().map(|problem| problem.message.clone()).unwrap_or_default();
         let left = self.time_left();
         if !unfinished {
             return Ok(true);
-        } else if self.namespace_terminating {
+        } else if self.namespace_terminating || (is_blocked && self.probe_namespace().await) {
             self.warn("FinalizeSkipped", "finalize cannot run in a namespace that is being deleted");
         } else if is_waiting && !is_unsure && self.children_are_gone() {
             self.warn(
@@ -88,6 +93,19 @@ impl<W: World> Pass<'_, W> {
             return Ok(false);
         }
         Ok(true)
+    }
+
+    /// Whether the parent's namespace is being deleted. Only a refused create tells, and a blocked child makes none.
+    async fn probe_namespace(&mut self) -> bool {
+        let name = self.parent.name().clone();
+        if name.namespace().is_empty() {
+            return false;
+        }
+        self.again_in(Duration::from_secs(30));
+        let Ok(resource) = &self.world.resource(&Kind::new("v1", "Event")).await else { return false };
+        let event = json!({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "probe"}});
+        let reply = self.world.send(Request { resource, name: &name, verb: Verb::DryRunCreate(&event) }).await;
+        reply.is_err_and(|failure| failure.kind == FailureKind::NamespaceTerminating)
     }
 
     fn time_left(&self) -> Option<Duration> {

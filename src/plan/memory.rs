@@ -20,6 +20,8 @@ pub struct Memory {
     pub(super) unsaved: Option<(String, Record)>,
     /// Finished Jobs as they were when deleted: one may be cleaned up before any plan sees it finish.
     pub departed: Vec<Arc<Object>>,
+    /// Whether the parent was seen with the `orphan` finalizer, which may be gone before any plan sees it.
+    pub orphaning: bool,
     /// Status writes in a row of which the server did not keep all.
     pub(super) dropped_writes: u8,
     repairs: Vec<Repairs>,

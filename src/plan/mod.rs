@@ -6,6 +6,7 @@
 mod child;
 mod finalize;
 mod fixtures;
+mod job;
 mod lookup;
 mod manifest;
 mod mask;

@@ -127,7 +127,10 @@ impl Record {
         let in_annotations = annotations.filter_map(|(key, text)| {
             Some((key.strip_prefix(ANNOTATION_PREFIX)?.to_owned(), read(&serde_json::from_str(text.as_str()?).ok()?)?))
         });
-        in_status.into_iter().chain(in_annotations).collect()
+        // An annotation is removed when the record moves to the status, but not the reverse, so it is the newer.
+        let mut all: Vec<_> = in_annotations.collect();
+        all.extend(in_status.filter(|(rule, _)| all.iter().all(|(other, _)| other != rule)));
+        all
     }
 
     /// This rule's record, under its name or a former one.

@@ -12,6 +12,7 @@ use super::{Operator, Problem, Reason, State, World};
 use crate::kinds;
 use crate::object::digest::{Digest, hex};
 use crate::object::stamp::SHARD_LABEL;
+use crate::rule::Reach;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Turn {
@@ -71,16 +72,19 @@ impl<W: World> Pass<'_, W> {
             }
         };
         for entry in self.entries.values().filter(|entry| as_left && entry.finished.is_none()) {
-            let of_kind = || self.rule.children().filter(|(_, child)| child.target.kind == entry.kind());
-            let Some((_, child)) = of_kind().find(|(step, _)| step.id == entry.id).or(of_kind().next()) else {
-                continue;
-            };
+            // The rule that made the child is gone. What the new one says of it must not pass for a disturbance.
+            let reaches = |reach: &Reach| !matches!(reach, Reach::Namespace(named) if *named != entry.namespace);
+            let of_kind =
+                || self.rule.children().filter(|(_, it)| it.target.kind == entry.kind() && reaches(&it.target.reach));
+            let same = of_kind().find(|(step, _)| step.id == entry.id);
+            let Some((_, child)) = same.or(of_kind().next()) else { continue };
+            let is_workload = same.is_some() && child.ready.is_none() && child.target.kind.group() == "apps";
             match self.world.child(&child.target, &entry.name()).await {
                 Ok(None) => return false,
                 Ok(Some(live)) if !entry.live.is_empty() && entry.live != live_hash(&live.meta().uid, &live) => {
                     return false;
                 }
-                Ok(Some(live)) if child.ready.is_none() && !live.health.is_ready() => return false,
+                Ok(Some(live)) if is_workload && !live.health.is_ready() => return false,
                 Ok(Some(_)) => {}
                 // Not knowing is no reason to move.
                 Err(_) => self.outcome.retry = true,
@@ -92,8 +96,12 @@ impl<W: World> Pass<'_, W> {
     /// Changes when someone edits what a template would render from. Annotations are left out, since other
     /// programs write them freely.
     fn parent_hash(&self) -> String {
-        let mut parent = self.parent.json.clone();
-        let mut labels = parent["metadata"]["labels"].as_object().cloned().unwrap_or_default();
+        let (resource, json) = (self.input.resource, &self.parent.json);
+        // A custom resource also reads differently when its CRD gains a default, which is no edit.
+        let counts_edits = resource.has_status && kinds::builtin(&resource.kind).is_none();
+        let mut parent =
+            if counts_edits { json!({"generation": json["metadata"]["generation"]}) } else { json.clone() };
+        let mut labels = json["metadata"]["labels"].as_object().cloned().unwrap_or_default();
         labels.remove(SHARD_LABEL);
         parent["metadata"] = json!({"uid": self.parent.uid(), "labels": labels});
         parent["status"] = Value::Null;

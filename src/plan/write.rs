@@ -9,7 +9,7 @@ use super::pass::{Pass, Stop};
 use super::{Change, Reason, Verdict, World};
 use crate::kinds::Kind;
 use crate::object::stamp::{self, STAMP_ANNOTATION};
-use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Verb, fields};
+use crate::object::{Failure, FailureKind, Fetched, Meta, Name, Object, Request, Resource, Verb, fields};
 use crate::rule::Update;
 
 fn is_invalid<T>(result: &Result<T, Failure>) -> bool {
@@ -81,7 +81,8 @@ impl<W: World> Pass<'_, W> {
         if let Some(applied) = result.as_ref().ok().filter(|_| is_new_to_us && !taken) {
             // With no managers on record, the server has just made one up for all that was there.
             live = applied.object.clone();
-            if self.rewrite_owners(wanted, &mut live, take_over).await? {
+            let is_made_up = live.managed.last_editor.as_deref() == Some("before-first-apply");
+            if is_made_up && self.rewrite_owners(wanted, &mut live, take_over).await? {
                 result = self.put(wanted, Some(&live)).await;
             }
         }
@@ -157,15 +158,31 @@ impl<W: World> Pass<'_, W> {
         }
         let meta = live.meta();
         let ours = meta.controller().filter(|owner| self.is_parent(owner));
-        if ours.map(|owner| &*owner.uid) != wanted.owned.then(|| self.parent.uid()) {
-            let others =
-                have["ownerReferences"].as_array().into_iter().flatten().filter(|owner| owner["controller"] != true);
+        if ours.map(|owner| &*owner.uid) != wanted.owned.then(|| self.parent.uid()) || self.is_chained(wanted, &meta) {
+            let owners = have["ownerReferences"].as_array().into_iter().flatten();
+            let others = owners.filter(|owner| owner["controller"] != true && owner["uid"] != self.parent.uid());
             patch["ownerReferences"] = others.cloned().chain(wanted.owned.then(|| self.owner_reference())).collect();
         }
         (patch != json!({}) && !self.input.mode.assume_ours).then(|| {
             patch["resourceVersion"] = have["resourceVersion"].clone();
             json!({"metadata": patch})
         })
+    }
+
+    /// Whether a child that must outlive the parent would be collected with it.
+    fn is_chained(&self, wanted: &Wanted, meta: &Meta) -> bool {
+        wanted.retained && meta.owner_references.iter().any(|owner| owner.uid == self.parent.uid())
+    }
+
+    /// Makes sure that a retained child is so. Its apply may have been held back or refused, and cannot remove an
+    /// owner reference that another field manager wrote.
+    pub async fn secure(&mut self, wanted: &Wanted<'_>, live: &mut Arc<Object>) -> Result<(), Stop> {
+        let meta = live.meta();
+        let is_at_risk = self.is_chained(wanted, &meta) || !meta.is_retained(&wanted.resource.kind);
+        if is_at_risk && !meta.uid.is_empty() && !meta.is_deleting() && !self.parent.is_paused() {
+            *live = self.mend_marks(wanted, live, Verdict::Updated).await?;
+        }
+        Ok(())
     }
 
     /// Changes nothing of the object but what marks it as ours.

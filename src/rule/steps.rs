@@ -202,13 +202,22 @@ fn child(entry: &Entry, finalizing: bool, found: &mut Diagnostics) -> Child {
     let is_plain = |tree: &Tree| matches!(tree, Tree::Map(map) if map.merge.is_none() && map.when.is_none());
     let may_be_merged = !is_plain(&template) || !metadata.is_none_or(is_plain);
     let reach = reach(metadata.and_then(|metadata| metadata.get("namespace")), may_be_merged, cross_namespace);
+    let update = match section.one_of("update", &["apply", "once", "recreate"], found) {
+        Some("once") => Update::Once,
+        Some("recreate") => Update::Recreate,
+        _ => Update::Apply,
+    };
+    if update == Update::Recreate && section.get("generate").is_some() {
+        let message =
+            "a Secret with `generate` cannot be recreated: a failure after the deletion would lose its values";
+        found.push(
+            Diagnostic::error(section.place("update"), message)
+                .help("generate them in a Secret of their own, and read that one here"),
+        );
+    }
     Child {
         after: section.strings("after", found),
-        update: match section.one_of("update", &["apply", "once", "recreate"], found) {
-            Some("once") => Update::Once,
-            Some("recreate") => Update::Recreate,
-            _ => Update::Apply,
-        },
+        update,
         adopt: section.flag("adopt", found),
         generate: generate(&section, &kind, found),
         target: Target { plural: plural(&section, found), kind, reach },

@@ -25,6 +25,7 @@ mod quiet;
 mod reloading;
 mod repair;
 mod reporting;
+mod retention;
 mod rollout;
 mod sandbox;
 mod secrets;

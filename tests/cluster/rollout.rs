@@ -132,3 +132,24 @@ fn a_rollout_that_is_added_with_a_change_already_gates_that_change() {
     engine.assert_quiet();
     assert_eq!(with_version(&world, "broken"), names([0]));
 }
+
+#[test]
+fn a_new_default_or_a_childs_new_namespace_is_no_reason_for_every_parent_to_move() {
+    let broken = rule("broken", "batch: 1");
+    let (world, engine) = ready_parents(3, "batch: 1");
+    let defaulted = edit(&broken, "text: string}", "text: string, tier: string | default=\"a\"}");
+    world.widget_rule(&defaulted);
+    world.wait("widget/w002", "/spec/tier", "a");
+    until("a second list", || {
+        engine.user.requests().iter().filter(|it| it.verb == "list" && it.resource == "widgets").count() > 1
+    });
+    reaches(&world, "broken", &names([0]));
+    engine.settle();
+    assert_eq!(with_version(&world, "broken"), names([0]));
+
+    world.add_namespace("other");
+    let moved = edit(&defaulted, "kind: ConfigMap,", "kind: ConfigMap, metadata: {namespace: $NS-other},");
+    world.widget_rule(&edit(&moved, "    ready:", "    crossNamespace: true\n    ready:"));
+    world.appears("configmap/w001@$NS-other");
+    world.stays_absent("configmap/w002@$NS-other");
+}

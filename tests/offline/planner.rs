@@ -148,3 +148,25 @@ fn a_record_from_a_later_release_stops_all_writes_to_children() {
     assert_eq!(status["bylaw"]["version"], 2);
     assert_says(&status["conditions"].to_string(), &["RecordUnreadable"]);
 }
+
+#[test]
+fn a_ready_expression_is_not_judged_by_a_status_from_before_the_last_change() {
+    let problems = |ready: &str, seen: u8| {
+        let set = load(&format!(
+            "children: {{a: {{ready: '{ready}', template: {{apiVersion: test.example/v1, kind: Thing}}}}}}"
+        ));
+        let thing = json!({
+            "apiVersion": "test.example/v1", "kind": "Thing", "metadata": {"name": "a", "generation": 2},
+            "status": {"up": true, "observedGeneration": seen},
+        });
+        plan(&set, &widget(json!({})), &[thing], Preview::FirstPass).problems.len()
+    };
+    assert_eq!([problems("self.status.up", 1), problems("self.status.up", 2)], [1, 0]);
+    assert_eq!([problems("true", 1), problems("self.status.observedGeneration", 1)], [0, 0]);
+}
+
+#[test]
+fn a_secret_with_generated_values_cannot_be_recreated() {
+    let rule = "children: {a: {update: recreate, generate: {key: {}}, template: {apiVersion: v1, kind: Secret}}}";
+    assert_says(&try_load(rule).unwrap_err(), &["cannot be recreated", "a Secret of their own"]);
+}
