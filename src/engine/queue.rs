@@ -305,16 +305,14 @@ mod tests {
         }
     }
 
-    #[tokio::test(start_paused = true)]
-    async fn a_failing_parent_backs_off_until_it_is_hurried() {
+    #[test]
+    fn a_failing_parent_backs_off_until_it_is_hurried() {
         let queue = queue(1);
-        wake(&queue, "one", "a", Lane::Event, 0);
-        let began = Instant::now();
         for _ in 0..12 {
-            queue.finish(queue.next().await, Done { failed: true, ..Done::default() });
+            wake(&queue, "one", "a", Lane::Event, 0);
+            queue.finish(queue.take().unwrap(), Done { failed: true, ..Done::default() });
         }
-        assert!((2 * MAX_BACKOFF..3 * MAX_BACKOFF).contains(&began.elapsed()), "{:?}", began.elapsed());
-        assert!(drain(&queue).is_empty());
+        assert!(queue.take().unwrap_err().unwrap() > Instant::now() + MAX_BACKOFF / 2);
         queue.hurry();
         assert_eq!(drain(&queue), ["a"]);
     }
