@@ -7,6 +7,7 @@ pub mod files;
 pub mod keys;
 mod library;
 mod order;
+mod parallel;
 mod parse;
 mod reads;
 mod secrecy;

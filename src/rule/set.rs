@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::files::{self, File, Sort};
 use super::library::Library;
-use super::{Rule, parse};
+use super::{Rule, parallel, parse};
 use crate::kinds::Kind;
 use crate::yaml::{self, Diagnostic, Diagnostics, Node};
 
@@ -51,8 +51,9 @@ impl RuleSet {
         let mut found = Diagnostics::default();
         let mut broken: Vec<PathBuf> = Vec::new();
         let mut documents: Vec<(&Path, Node)> = Vec::new();
-        for file in &files {
-            match found.keep(file.source.clone().and_then(|source| yaml::read(&source))) {
+        let read = parallel::map(&files, |file| file.source.clone().and_then(|source| yaml::read(&source)));
+        for (file, nodes) in files.iter().zip(read) {
+            match found.keep(nodes) {
                 Some(nodes) => documents.extend(nodes.into_iter().map(|node| (&*file.path, node))),
                 None => broken.push(file.path.clone()),
             }
@@ -62,9 +63,14 @@ impl RuleSet {
         let libraries = self.libraries(&libraries, &mut broken, &mut found);
 
         let mut candidates = Vec::new();
-        for (path, node) in rules {
-            match parse::rule(node, &libraries, &mut found) {
-                Some(rule) => candidates.push(Arc::new(rule)),
+        let parsed = parallel::map(&rules, |(_, node)| {
+            let mut found = Diagnostics::default();
+            (parse::rule(node, &libraries, &mut found).map(Arc::new), found)
+        });
+        for ((path, _), (rule, more)) in rules.into_iter().zip(parsed) {
+            found.extend(more);
+            match rule {
+                Some(rule) => candidates.push(rule),
                 None => broken.push(path.into()),
             }
         }
