@@ -118,6 +118,8 @@ impl Cluster {
         let path = format!("{collection}?watch=1&resourceVersion=0&fieldSelector=metadata.name={name}");
         let timed = async {
             let mut events = pin!(self.admin.request_events(http::Request::get(path).body(Vec::new())?).await?);
+            // The watch has taken the open connection, and making another is no part of the delay.
+            send(&self.admin, Call(Method::GET, "/version".into(), Value::Null)).await?;
             let began = Instant::now();
             send(&self.admin, call).await?;
             let answered = began.elapsed();

@@ -60,7 +60,7 @@ impl Connection {
 }
 
 /// kube's own layers, with TCP_NODELAY, and without its task in between or its retries, which are the queue's to decide.
-pub(super) fn transport(mut config: Config) -> Result<Transport, kube::Error> {
+pub(crate) fn transport(mut config: Config) -> Result<Transport, kube::Error> {
     let agent = http::HeaderValue::from_static(concat!("bylaw/", env!("CARGO_PKG_VERSION")));
     config.headers.push((http::header::USER_AGENT, agent));
     config.default_retry = false;

@@ -14,6 +14,7 @@ mod watch;
 pub use backoff::{Backoff, delay_after};
 pub use cache::{Cache, Index, Shift, parent_term};
 pub use client::Client;
+pub(crate) use connect::transport;
 pub use connect::{ConnectError, Connection};
 pub use fence::Fence;
 pub use lease::Lease;

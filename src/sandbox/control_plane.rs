@@ -276,8 +276,8 @@ pub async fn client(kubeconfig: &Path) -> Result<kube::Client> {
     let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
     let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
     config.proxy_url = None;
-    config.default_retry = false;
-    Ok(config.try_into()?)
+    let namespace = config.default_namespace.clone();
+    Ok(kube::Client::new(crate::cluster::transport(config)?, namespace))
 }
 
 fn free_ports<const N: usize>(addresses: [IpAddr; N]) -> Result<[SocketAddr; N]> {
