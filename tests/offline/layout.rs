@@ -59,3 +59,11 @@ fn every_file_opens_with_its_purpose_and_has_at_most_500_lines() {
         assert!(text.lines().count() <= 500, "{} is too long", path.display());
     }
 }
+
+#[test]
+fn cargo_install_finds_only_one_package() {
+    let folders = fs::read_dir(".").unwrap().map(|entry| entry.unwrap());
+    let shown = folders.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+    let packages: Vec<_> = shown.map(|entry| entry.path().join("Cargo.toml")).filter(|path| path.exists()).collect();
+    assert_eq!(packages, [] as [PathBuf; 0]);
+}
