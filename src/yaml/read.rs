@@ -19,6 +19,7 @@ pub fn read(source: &Arc<Source>) -> Result<Vec<Node>, Diagnostic> {
     let most = source.text.len() + MAX_ALIASED;
     let options = serde_saphyr::options! {
         legacy_octal_numbers: true,
+        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::PassThrough,
         with_snippet: false,
         reject_unsupported_tags: true,
         budget: serde_saphyr::budget! {
@@ -61,6 +62,7 @@ pub fn read_objects(source: &Arc<Source>) -> Result<Vec<Node>, Diagnostic> {
 
 enum Raw {
     Scalar(Value),
+    NonFinite,
     List(Vec<Spanned<Raw>>),
     Map(Vec<(Spanned<Raw>, Spanned<Raw>)>),
 }
@@ -78,6 +80,11 @@ fn node(source: &Arc<Source>, raw: Spanned<Raw>) -> Result<Node, Diagnostic> {
     let at = place(source, raw.defined);
     let content = match raw.value {
         Raw::Scalar(value) => Content::Scalar(value),
+        // kubectl takes what overflows a float for text, and so writes a hash such as `4345521e70094708` unquoted.
+        Raw::NonFinite if at.text().ends_with(|last: char| last.is_ascii_digit()) => Content::Scalar(at.text().into()),
+        Raw::NonFinite => {
+            return Err(Diagnostic::error(&at, "a number must be finite").help("put it in quotes to make it text"));
+        }
         Raw::List(items) => Content::List(items.into_iter().map(|item| node(source, item)).collect::<Result<_, _>>()?),
         Raw::Map(pairs) => {
             let entries = pairs.into_iter().map(|(key, value)| {
@@ -85,7 +92,7 @@ fn node(source: &Arc<Source>, raw: Spanned<Raw>) -> Result<Node, Diagnostic> {
                 let key = match key.value {
                     Raw::Scalar(Value::String(text)) => text,
                     // A key is always text: `on`, `y` and `8080` stay as written.
-                    Raw::Scalar(_) => place.text().to_owned(),
+                    Raw::Scalar(_) | Raw::NonFinite => place.text().to_owned(),
                     _ => return Err(with_cure(&at, "a key must be text")),
                 };
                 Ok(Entry { key, place, value: node(source, value)? })
@@ -193,8 +200,7 @@ impl<'de> Visitor<'de> for RawVisitor {
         if value.fract() == 0.0 && value.abs() < 2f64.powi(53) {
             return self.visit_i64(value as i64);
         }
-        let number = serde_json::Number::from_f64(value).ok_or_else(|| E::custom("a number must be finite"))?;
-        Ok(Raw::Scalar(number.into()))
+        Ok(serde_json::Number::from_f64(value).map_or(Raw::NonFinite, |number| Raw::Scalar(number.into())))
     }
 
     fn visit_str<E>(self, value: &str) -> Result<Raw, E> {

@@ -116,3 +116,10 @@ fn the_longest_name_gives_valid_labels_and_a_clear_error_for_a_child_that_cannot
     assert!(labels.len() == 4 && labels.values().all(|value| is_label_value(value.as_str().unwrap())), "{labels:?}");
     assert_says(&outcome.problems[0].message, &["children.b", "253 characters", "dns_name"]);
 }
+
+#[test]
+fn a_hash_that_would_overflow_a_float_is_text_as_it_is_to_kubectl() {
+    let read = parse("a: &hash 4345521e70094708 # a comment\nb: [*hash, -1e999, 1e3]\n1e999: c");
+    assert_eq!(read, json!({"a": "4345521e70094708", "b": ["4345521e70094708", "-1e999", 1000], "1e999": "c"}));
+    assert_says(&try_load("vars: {a: .inf}").unwrap_err(), &["must be finite", "quotes"]);
+}
