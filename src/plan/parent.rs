@@ -1,6 +1,7 @@
 //! The parent itself: what templates see of it, and the writes to its metadata.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -125,7 +126,12 @@ impl<W: World> Pass<'_, W> {
         let verb = if part == "status" { Verb::PatchStatus(&body) } else { Verb::Patch(&body) };
         let request = Request { resource: self.input.resource, name: &self.input.parent.name, verb };
         let reply = self.world.send(request).await.map_err(superseded_or_failed)?;
-        self.parent = Parent { confirmed: true, ..Parent::new(&reply.object) };
+        let read = std::mem::replace(&mut self.parent, Parent { confirmed: true, ..Parent::new(&reply.object) });
+        // Just after its CRD changes, a watch gives a parent without its new fields. This reply has them, and being
+        // our own write, it wakes nothing.
+        if !body_of(&read.json).eq(body_of(&self.parent.json)) {
+            self.again_in(Duration::ZERO);
+        }
         Ok(())
     }
 
@@ -165,6 +171,10 @@ impl<W: World> Pass<'_, W> {
         }
         if patch.is_empty() { Ok(()) } else { self.patch_parent("metadata", patch.into()).await }
     }
+}
+
+fn body_of(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten().filter(|(key, _)| !matches!(key.as_str(), "metadata" | "status"))
 }
 
 fn superseded_or_failed(failure: Failure) -> Stop {

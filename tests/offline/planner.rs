@@ -170,3 +170,14 @@ fn a_secret_with_generated_values_cannot_be_recreated() {
     let rule = "children: {a: {update: recreate, generate: {key: {}}, template: {apiVersion: v1, kind: Secret}}}";
     assert_says(&try_load(rule).unwrap_err(), &["cannot be recreated", "a Secret of their own"]);
 }
+
+#[test]
+fn a_parent_is_planned_again_when_the_reply_to_its_status_shows_a_field_that_the_watch_had_pruned() {
+    let set = load("crd: {spec: {text: string}}");
+    let again_in = |seen: serde_json::Value| {
+        let mut stage = Stage::new(&set, vec![widget(json!({"text": "new"}))]);
+        stage.plan_as_seen(&set, &bylaw::object::Object::new(widget(seen)), 0).again_in
+    };
+    assert_eq!(again_in(json!({})), Some(std::time::Duration::ZERO));
+    assert_eq!(again_in(json!({"text": "new"})), None);
+}

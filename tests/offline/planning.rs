@@ -92,10 +92,17 @@ impl<'a> Stage<'a> {
 
     /// Plans Widget `a` as an engine that has just started would, and gives its writes as `verb Kind/name`.
     pub fn pass(&mut self, set: &RuleSet, seconds: i64) -> Vec<String> {
-        let (resource, parent) = self.request(Verb::Get);
+        let parent = self.request(Verb::Get).1;
+        self.plan_as_seen(set, &parent, seconds);
+        std::mem::take(&mut self.writes)
+    }
+
+    /// Plans Widget `a` as a watch has given it.
+    pub fn plan_as_seen(&mut self, set: &RuleSet, parent: &Arc<Object>, seconds: i64) -> Outcome {
+        let resource = self.request(Verb::Get).0;
         let input = Input {
             operator: &operator(set),
-            parent: &parent,
+            parent,
             resource: &resource,
             record_in_status: set.rules[0].crd.is_some(),
             shard: None,
@@ -103,8 +110,7 @@ impl<'a> Stage<'a> {
             hold_deletes: None,
             mode: Mode { assume_ours: true, ..Mode::default() },
         };
-        plan::reconcile(&input, &mut Memory::default(), self).now_or_never().unwrap();
-        std::mem::take(&mut self.writes)
+        plan::reconcile(&input, &mut Memory::default(), self).now_or_never().unwrap()
     }
 }
 
