@@ -117,6 +117,7 @@ impl Engine {
         all.register("reloads", "Changes of the rules' files", reloads.clone());
         all.register("api_requests", "Requests to the API server; code 0 is no answer", self.client.requests().clone());
         all.register("queue_depth", "Parents that wait for a worker", gauge(self.queue.depth()));
+        all.register("queue_running", "Parents that are being planned", gauge(self.queue.running()));
         all.register("parents", "Parents by state", parents);
         all.register("rules_in_error", "Rule files with errors, and rules that cannot run", gauge(in_error));
         all.register("leader", "1 on the replica that writes", gauge(is_leading.into()));

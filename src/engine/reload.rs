@@ -132,4 +132,19 @@ mod tests {
         }
         assert!(is_cut(&old, &[]));
     }
+
+    /// Polling would hide a watch that tells nothing.
+    #[tokio::test]
+    async fn a_save_by_rename_and_a_swap_of_the_data_link_each_raise_an_event() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        for (watched, replaced) in [("", "a.yaml"), ("a.yaml", "a.yaml"), ("", "..data")] {
+            std::os::unix::fs::symlink("elsewhere", path("new")).unwrap();
+            let stirred = Arc::new(Notify::new());
+            let _watcher = watch(&path(watched), stirred.clone()).unwrap();
+            std::fs::rename(path("new"), path(replaced)).unwrap();
+            let event = timeout(Duration::from_secs(60), stirred.notified()).await;
+            assert!(event.is_ok(), "replacing {replaced} did not stir a watch on {watched:?}");
+        }
+    }
 }

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::Engine;
 use super::queue::{Done, Key, Lane};
 use super::served::{Served, Slot};
-use super::world::Live;
+use super::world::{Live, stamped};
 use crate::cluster::{Item, Scope};
 use crate::object::{Failure, FailureKind, Name, Object, Request, Resource, Selector, Verb};
 use crate::plan::record::Record;
@@ -35,7 +35,7 @@ async fn plan(engine: &Engine, served: &Served, key: &Key) -> Result<Done, Failu
     let mut memory = kept.map_or_else(Memory::default, |memory| *memory);
     memory.departed.extend(departed);
     let watches = || served.parents.iter().map(|parents| &parents.watch);
-    memory.orphaning = watches().any(|watch| watch.is_orphaning(&key.parent));
+    memory.cascade = watches().find_map(|watch| watch.cascade(&key.parent));
     let is_watched = watches().any(|watch| watch.read(|cache| cache.get(&key.parent).is_some()));
     let input = Input {
         operator: &served.operator,
@@ -133,7 +133,9 @@ async fn sweep(engine: &Engine, served: &Served) -> Result<Done, Failure> {
     let has_left = |parent: &Arc<Object>| {
         let json = parent.to_json();
         let is_held = parent.meta().finalizers.iter().any(|finalizer| plan::is_held_by(rule, finalizer));
-        !rule.watch.selector.matches_object(&json) && (is_held || Record::of(rule, &json).is_some())
+        // The engine may have died between writing a child and the record.
+        let has_child = || !stamped(served.watches.iter(), rule, &parent.name).is_empty();
+        !rule.watch.selector.matches_object(&json) && (is_held || Record::of(rule, &json).is_some() || has_child())
     };
     for scope in engine.parent_scopes(&resource, &Selector::default()) {
         let wake = |_, items: &[Item]| {

@@ -1,6 +1,6 @@
 //! Shared watches, and whom their changes wake. A watch runs for as long as a rule or a parent holds it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -11,7 +11,7 @@ use super::queue::{Key, Lane, Queue};
 use super::readers::{Readers, Term};
 use crate::cluster::{Cache, Client, Index, Scope, Shift, Signal};
 use crate::object::{Failure, FailureKind, Name, Object, Request, Verb};
-use crate::plan::Query;
+use crate::plan::{Cascade, Query};
 
 /// Failures in a row that may pass, before anyone is told.
 const PATIENCE: u32 = 3;
@@ -41,8 +41,8 @@ pub struct Watch {
     pub health: watch::Sender<Option<Result<(), Failure>>>,
     queue: Arc<Queue>,
     state: Mutex<State>,
-    /// The parents that are being deleted with `--cascade=orphan`, of which no trace stays on them.
-    orphaning: Mutex<HashSet<Name>>,
+    /// How parents are being deleted, of which no trace stays on them.
+    cascades: Mutex<HashMap<Name, Cascade>>,
     _task: Task,
 }
 
@@ -106,7 +106,7 @@ impl Watches {
             health: watch::Sender::new(None),
             queue: self.queue.clone(),
             state: Mutex::new(State { cache, readers, fetched, listed: false, failures: 0 }),
-            orphaning: Mutex::default(),
+            cascades: Mutex::default(),
             _task: Task::spawn(follow),
         });
         let _ = start.send(Arc::downgrade(&watch));
@@ -153,8 +153,8 @@ impl Watch {
         cell.get_or_try_init(get).await.cloned()
     }
 
-    pub fn is_orphaning(&self, parent: &Name) -> bool {
-        self.orphaning.lock().contains(parent)
+    pub fn cascade(&self, parent: &Name) -> Option<Cascade> {
+        self.cascades.lock().get(parent).copied()
     }
 
     pub fn covers(&self, name: &Name) -> bool {
@@ -243,9 +243,9 @@ impl Watch {
             Purpose::Parents => {
                 let meta = shift.new.meta();
                 if shift.gone || !meta.is_deleting() {
-                    self.orphaning.lock().remove(&shift.new.name);
-                } else if meta.finalizers.iter().any(|finalizer| finalizer == "orphan") {
-                    self.orphaning.lock().insert(shift.new.name.clone());
+                    self.cascades.lock().remove(&shift.new.name);
+                } else if let Some(cascade) = meta.finalizers.iter().find_map(|finalizer| Cascade::of(finalizer)) {
+                    self.cascades.lock().insert(shift.new.name.clone(), cascade);
                 }
                 let is_edit = !shift.gone && shift.old.is_some_and(|old| !old.meta().same_intent(&meta));
                 let lane = if is_edit { Lane::Edit } else { lane };

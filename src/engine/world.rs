@@ -12,7 +12,7 @@ use crate::cluster::parent_term;
 use crate::kinds::Kind;
 use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Verb};
 use crate::plan::{Query, World};
-use crate::rule::{Lookup, Target};
+use crate::rule::{Lookup, Rule, Target};
 
 const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 
@@ -32,6 +32,21 @@ impl Live<'_> {
         let claimed = self.served.parents.iter().chain(&self.interests).map(|interest| &interest.watch);
         self.served.watches.iter().chain(claimed)
     }
+}
+
+/// What these watches hold with the rule's stamp for this parent.
+pub fn stamped<'a>(
+    watches: impl Iterator<Item = &'a Arc<Watch>>,
+    rule: &Rule,
+    parent: &Name,
+) -> Vec<(Arc<Resource>, Arc<Object>)> {
+    let term = parent_term(&rule.watch.kind.name, parent.namespace(), parent.name());
+    let mut found = Vec::new();
+    for watch in watches.filter(|watch| watch.purpose == Purpose::Children) {
+        watch.read(|cache| found.extend(cache.filed(term, "").map(|it| (watch.scope.resource.clone(), it.clone()))));
+    }
+    found.retain(|(_, object)| object.meta().stamp().is_some_and(|it| rule.names().any(|name| name == it.rule)));
+    found
 }
 
 impl World for Live<'_> {
@@ -55,15 +70,7 @@ impl World for Live<'_> {
     }
 
     fn stamped(&mut self) -> Vec<(Arc<Resource>, Arc<Object>)> {
-        let (rule, parent) = (&self.served.operator.rule, &self.key.parent);
-        let term = parent_term(&rule.watch.kind.name, parent.namespace(), parent.name());
-        let mut found = Vec::new();
-        for watch in self.watches().filter(|watch| watch.purpose == Purpose::Children) {
-            watch
-                .read(|cache| found.extend(cache.filed(term, "").map(|it| (watch.scope.resource.clone(), it.clone()))));
-        }
-        found.retain(|(_, object)| object.meta().stamp().is_some_and(|it| rule.names().any(|name| name == it.rule)));
-        found
+        stamped(self.watches(), &self.served.operator.rule, &self.key.parent)
     }
 
     async fn lookup(&mut self, lookup: &Lookup, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {

@@ -8,6 +8,7 @@ use super::job::stand_in;
 use super::manifest::Wanted;
 use super::ownership::Ownership;
 use super::pass::{Pass, Settled, Stop};
+use super::prune::Unsettled;
 use super::record::Entry;
 use super::{Event, Reason, Rendered, Verdict, World};
 use crate::kinds::{self, Health};
@@ -55,7 +56,7 @@ impl<'a, W: World> Pass<'a, W> {
                 Reason::Waiting,
                 format!("waiting for {}", inherited.missing.as_deref().unwrap_or_default()),
             );
-            self.unsettled_kinds.push(&child.target.kind);
+            self.unsettled.push(Unsettled { kind: &child.target.kind, id: None });
             self.note(Some(step), waiting).map_err(|_| Stop::Superseded)?;
             return Ok(Settled { missing: Some(step.label()), ..inherited });
         };
@@ -68,7 +69,7 @@ impl<'a, W: World> Pass<'a, W> {
             let mut kept = Kept::default();
             let result = self.keep(step, child, &resource, context, gate, &mut kept).await;
             if result.is_err() {
-                self.unsettled_kinds.push(&child.target.kind);
+                self.unsettled.push(Unsettled { kind: &child.target.kind, id: Some(&step.id) });
                 settled.unknown |= kept.live.is_none() && matches!(result, Err(Stop::Request(_) | Stop::Render(_)));
             }
             let result = result.and_then(|()| self.check_health(child, context, &kept));

@@ -13,7 +13,29 @@ use super::{Problem, Reason, State, World};
 use crate::kinds::Kind;
 use crate::object::{FailureKind, Request, Verb};
 
+/// A way of deleting other than the usual one, in the background.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cascade {
+    Orphan,
+    Foreground,
+}
+
+impl Cascade {
+    /// What the garbage collector's finalizer stands for.
+    pub fn of(finalizer: &str) -> Option<Cascade> {
+        match finalizer {
+            "orphan" => Some(Cascade::Orphan),
+            "foregroundDeletion" => Some(Cascade::Foreground),
+            _ => None,
+        }
+    }
+}
+
 impl<W: World> Pass<'_, W> {
+    fn cascade(&self) -> Option<Cascade> {
+        self.parent.finalizers().find_map(Cascade::of).or(self.memory.cascade)
+    }
+
     pub async fn finalize(&mut self) -> Result<(), Superseded> {
         if !self.is_held() {
             self.outcome.state = State::Released;
@@ -40,9 +62,7 @@ impl<W: World> Pass<'_, W> {
                 self.can_own(&it.name) && self.is_deletable(&it.kind, object, &meta) && meta.controller().is_none()
             })
         };
-        let orphaning = self.memory.orphaning
-            || self.parent.finalizers().any(|finalizer| finalizer == "orphan")
-            || candidates.values().any(is_orphaned);
+        let orphaning = self.cascade() == Some(Cascade::Orphan) || candidates.values().any(is_orphaned);
         candidates.retain(|_, it| !orphaning && !self.can_own(&it.name));
         self.let_go(candidates).await
     }
@@ -51,8 +71,7 @@ impl<W: World> Pass<'_, W> {
     async fn run_finalize(&mut self) -> Result<bool, Superseded> {
         let last: Vec<String> =
             self.rule.children().filter(|(_, it)| it.finalizing).map(|(step, _)| step.label() + ":").collect();
-        let is_foreground = self.parent.finalizers().any(|finalizer| finalizer == "foregroundDeletion");
-        if is_foreground && !last.is_empty() {
+        if self.cascade() == Some(Cascade::Foreground) && !last.is_empty() {
             self.warn(
                 "FinalizeSkipped",
                 "finalize cannot run under foreground deletion, which takes the children first",

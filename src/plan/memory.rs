@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::Cascade;
 use super::record::{Key, Record};
 use crate::object::Object;
 
@@ -20,8 +21,8 @@ pub struct Memory {
     pub(super) unsaved: Option<(String, Record)>,
     /// Finished Jobs as they were when deleted: one may be cleaned up before any plan sees it finish.
     pub departed: Vec<Arc<Object>>,
-    /// Whether the parent was seen with the `orphan` finalizer, which may be gone before any plan sees it.
-    pub orphaning: bool,
+    /// How the parent is being deleted. The finalizer that says so may be gone before any plan sees it.
+    pub cascade: Option<Cascade>,
     /// Status writes in a row of which the server did not keep all.
     pub(super) dropped_writes: u8,
     repairs: Vec<Repairs>,

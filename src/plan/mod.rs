@@ -28,6 +28,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
+pub use finalize::Cascade;
 pub use fixtures::{Fixtures, Preview};
 pub use mask::{HIDDEN, Mask};
 pub use memory::Memory;

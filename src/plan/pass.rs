@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::mask::{self, Mask};
 use super::parent::Parent;
+use super::prune::Unsettled;
 use super::record::{Entry, Key, Record};
 use super::{Event, Input, Memory, Outcome, Problem, Reason, State, World};
-use crate::kinds::Kind;
 use crate::object::stamp::SHARD_LABEL;
 use crate::object::{Failure, FailureKind};
 use crate::rule::{Action, Rule, Step};
@@ -77,8 +77,7 @@ pub(super) struct Pass<'a, W> {
     pub walked: bool,
     /// The children that are wanted.
     pub claimed: HashSet<Key>,
-    /// Kinds with a wanted child that is not in place, or whose name is not known. None of these is pruned.
-    pub unsettled_kinds: Vec<&'a Kind>,
+    pub unsettled: Vec<Unsettled<'a>>,
     /// Whether a wanted child can carry no owner reference.
     pub needs_finalizer: bool,
     pub namespace_terminating: bool,
@@ -106,7 +105,7 @@ impl<'a, W: World> Pass<'a, W> {
             settled: Vec::new(),
             walked: false,
             claimed: HashSet::new(),
-            unsettled_kinds: Vec::new(),
+            unsettled: Vec::new(),
             needs_finalizer: false,
             namespace_terminating: false,
             warnings: Vec::new(),
@@ -174,7 +173,7 @@ impl<'a, W: World> Pass<'a, W> {
                 Ok(settled) => settled,
                 Err(stop) => {
                     self.note(Some(step), stop)?;
-                    self.unsettled_kinds.extend(step.target().map(|target| &target.kind));
+                    self.unsettled.extend(step.target().map(|target| Unsettled { kind: &target.kind, id: None }));
                     Settled { data: Data::default(), missing: Some(step.label()), unknown: true, unready: true }
                 }
             };

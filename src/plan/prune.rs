@@ -13,20 +13,29 @@ use crate::object::{FailureKind, Name, Object, Request, Verb};
 pub(super) struct Candidate {
     pub kind: Kind,
     pub name: Name,
+    /// Of the child that it was made for.
+    pub id: String,
     /// None if only the record knows of it.
     pub seen: Option<Arc<Object>>,
+}
+
+/// A wanted child that is not in place. What it may be meant to replace is not pruned.
+pub(super) struct Unsettled<'a> {
+    pub kind: &'a Kind,
+    /// None while its name is not known, so that any object of its kind may be the one that it wants.
+    pub id: Option<&'a str>,
 }
 
 impl<W: World> Pass<'_, W> {
     /// Everything that the record or a stamp ties to the parent.
     pub fn candidates(&mut self) -> BTreeMap<Key, Candidate> {
-        let recorded = self
-            .entries
-            .iter()
-            .map(|(key, it)| (key.clone(), Candidate { kind: it.kind(), name: it.name(), seen: None }));
+        let recorded = self.entries.iter().map(|(key, it)| {
+            (key.clone(), Candidate { kind: it.kind(), name: it.name(), id: it.id.clone(), seen: None })
+        });
         let stamped = self.world.stamped().into_iter().map(|(resource, object)| {
             let (kind, name) = (resource.kind.clone(), object.name.clone());
-            (Key::new(&kind, &name), Candidate { kind, name, seen: Some(object) })
+            let id = object.meta().stamp().map_or("", |stamp| stamp.child).into();
+            (Key::new(&kind, &name), Candidate { kind, name, id, seen: Some(object) })
         });
         recorded.chain(stamped).collect()
     }
@@ -38,10 +47,15 @@ impl<W: World> Pass<'_, W> {
             return Ok(());
         }
         let mut unwanted = self.candidates();
-        unwanted.retain(|key, it| {
-            !self.claimed.contains(key) && !self.unsettled_kinds.iter().any(|kind| kind.same_as(&it.kind))
-        });
+        unwanted.retain(|key, it| !self.claimed.contains(key) && !self.awaits_replacement(it));
         self.delete_all(unwanted).await.map(drop)
+    }
+
+    fn awaits_replacement(&self, old: &Candidate) -> bool {
+        // An id that has left the rule may have become any other.
+        let is_in_rule = self.rule.children().any(|(step, _)| step.id == old.id);
+        let mut of_kind = self.unsettled.iter().filter(|new| new.kind.same_as(&old.kind));
+        of_kind.any(|new| !is_in_rule || new.id.is_none_or(|id| id == old.id))
     }
 
     /// False if a deletion must wait.
@@ -59,7 +73,7 @@ impl<W: World> Pass<'_, W> {
     }
 
     /// Deletes the object if it is provably ours. False if that must wait.
-    async fn delete(&mut self, Candidate { kind, name, mut seen }: Candidate) -> Result<bool, Stop> {
+    async fn delete(&mut self, Candidate { kind, name, id, mut seen }: Candidate) -> Result<bool, Stop> {
         if seen.as_ref().is_some_and(|object| !self.is_deletable(&kind, object, &object.meta())) {
             return Ok(true);
         }
@@ -93,7 +107,7 @@ impl<W: World> Pass<'_, W> {
             let verb = Verb::Delete { uid: &meta.uid, version: &meta.resource_version };
             attempts += 1;
             match self.world.send(Request { resource: &resource, name: &name, verb }).await {
-                Ok(_) => self.changed(Verdict::Pruned, meta.stamp().map_or("", |stamp| stamp.child), &kind, &name),
+                Ok(_) => self.changed(Verdict::Pruned, &id, &kind, &name),
                 Err(failure) if failure.kind == FailureKind::NotFound => {}
                 Err(failure) if failure.kind == FailureKind::Stale && attempts < 3 => continue,
                 Err(failure) => return Err(failure.into()),

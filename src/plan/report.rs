@@ -211,7 +211,7 @@ impl<W: World> Pass<'_, W> {
         // A child that failed or waits may be one that needs the finalizer, so it goes only when all is well.
         let unowned =
             self.entries.values().any(|entry| !self.can_own(&entry.name()) && !self.claimed.contains(&entry.key()));
-        let unsure = self.is_held() && (unowned || !self.unsettled_kinds.is_empty() || !self.walked);
+        let unsure = self.is_held() && (unowned || !self.unsettled.is_empty() || !self.walked);
         let held = self.rule.finalize.is_some() || self.needs_finalizer || unsure || self.parent.is_deleting();
         self.write_metadata(held, Some((!self.input.record_in_status).then_some(record))).await?;
 

@@ -121,6 +121,10 @@ impl Storm {
         let (retained, foreign, blows, logs) = Default::default();
         let mut storm = Storm { engine, proxy, world, dice, version: 0, retained, foreign, blows, logs };
 
+        until("the engine to start", || {
+            storm.keep_running();
+            storm.engine.logged("rule loaded") > 0
+        });
         storm.world.widget("w1", "items: [a]");
         let child = storm.world.appears("configmap/w1-a");
         let (labels, annotations) = (&child["metadata"]["labels"], &child["metadata"]["annotations"]);
@@ -277,8 +281,6 @@ impl Storm {
             }
         }
         live.retain(|name, _| !is_foreign(name) && !self.retained.contains_key(name));
-        // Nothing of a kind is pruned while a wanted child of that kind is not in place.
-        live.retain(|_, it| it["kind"] != "ConfigMap" || it["metadata"]["labels"]["bylaw.dev/parent"] != BLOCKED);
         wrong.extend(live.values().map(|object| format!("left over: {object}")));
         if wrong.is_empty() { Ok(rendered.len()) } else { Err(wrong.join("\n")) }
     }

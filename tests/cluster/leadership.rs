@@ -12,8 +12,10 @@ fn pair(world: &World, leader: Launch, arguments: &str) -> (Engine, Engine) {
     world.widget_rule(CONFIG);
     let leader = leader.args(ELECT).args(arguments).env("POD_NAME", "first").start();
     leader.wait_for_log("leading");
+    leader.wait_for_log("rule loaded");
     let standby = world.engine().args(ELECT).args(arguments).env("POD_NAME", "second").start();
     standby.wait_for_log("standing by");
+    standby.wait_for_log("rule loaded");
     assert_serves(world, "hello");
     (leader, standby)
 }
@@ -62,8 +64,10 @@ fn a_standby_keeps_warm_and_takes_over_at_once_from_a_leader_that_is_stopped() {
     leader.stop();
     edit_until_handover(&world, &standby);
     let (released, taken) = assert_one_writer_at_a_time(&leader.user, &standby.user);
-    let handover = taken.received.duration_since(released.received);
-    assert!(handover.as_secs() < 3, "the Lease was free for {handover:#}");
+    assert_eq!(released.resource, "leases");
+    let is_look = |it: &&Request| it.resource == "leases" && (released.received..taken.received).contains(&it.received);
+    let looks = standby.user.requests().iter().filter(is_look).count();
+    assert!(looks <= 4, "the standby looked {looks} times at a free Lease");
     assert_eq!(standby.metric("bylaw_leader", &[]), 1.0);
     assert_eq!(lists(), warm);
 }

@@ -64,10 +64,19 @@ impl Operator {
         });
     }
 
+    #[track_caller]
+    fn wait_for_pods(&self, what: &str, may_stay: impl Fn(&Value) -> bool) {
+        after_collection(&format!("the pods {what}"), || {
+            self.world.list("pod").iter().find(|pod| !may_stay(pod)).map_or(Ok(()), |pod| Err(format!("{pod:#}")))
+        });
+    }
+
     /// What holds for every operator: kubectl's views, repair, a stop and a restart, and at last deletion.
-    fn lives_and_dies(mut self, field: &str) -> World {
+    fn lives_and_dies(mut self, field: &str) -> Self {
         let (world, parent) = (&self.world, self.parent);
         let (kind, name) = parent.split_once('/').unwrap();
+        self.engine.settle();
+        world.ready(parent);
         assert_says(&world.kubectl(&format!("get {kind}")), &["READY", "REASON", "AGE", name, "True"]);
         assert_says(&world.kubectl(&format!("describe {parent}")), &["Conditions:", "Observed Generation:"]);
         until("kubectl to explain the kind", || {
@@ -75,28 +84,31 @@ impl Operator {
             String::from_utf8_lossy(&output.stdout).contains(field)
         });
 
+        let old_pods = world.list("pod");
         for child in self.children {
             let old = world.get(child);
             world.kubectl(&format!("delete {child} --wait=false"));
             world.replaced(child, &old);
         }
+        // A rule that lists its pods writes its status when an old one goes.
+        self.wait_for_pods("to be replaced", |pod| old_pods.iter().all(|old| uid(old) != uid(pod)));
         self.engine.settle();
         world.ready(parent);
         self.engine.assert_quiet();
 
         let before: Vec<_> = self.children.iter().map(|child| world.get(child)).collect();
         self.engine.stop();
-        let engine = Self::launch(world, self.file).start();
-        engine.assert_quiet();
-        assert!(engine.user.writes().is_empty(), "writes after a restart: {:#?}", engine.user.writes());
+        self.engine = Self::launch(world, self.file).start();
+        self.engine.assert_quiet();
+        assert!(self.engine.user.writes().is_empty(), "writes after a restart: {:#?}", self.engine.user.writes());
         for (child, before) in self.children.iter().zip(&before) {
             assert_eq!(uid(&world.get(child)), uid(before));
         }
 
         world.kubectl(&format!("delete -f examples/{} --timeout=90s", self.file));
         self.children.iter().for_each(|child| world.collected(child));
-        until("the pods to go", || world.list("pod").is_empty());
-        self.world
+        self.wait_for_pods("to go", |_| false);
+        self
     }
 }
 
@@ -173,6 +185,7 @@ fn memcached_is_locked_down_reports_availability_and_announces_its_deletion() {
     other.stop();
     cache.engine = Operator::launch(&cache.world, cache.file).start();
     cache.world.wait(cache.children[0], "/spec/template/spec/containers/0/image", "memcached:1.6-alpine");
+    cache.world.rolled_out(cache.children[0]);
 
     // Someone else's finalizer keeps a deleted parent in view.
     let example = fs::read_to_string(repository("examples/memcached.yaml")).unwrap();
@@ -184,7 +197,7 @@ fn memcached_is_locked_down_reports_availability_and_announces_its_deletion() {
     assert_eq!((&degraded["status"], &degraded["reason"]), (&json!("True"), &json!("Finalizing")));
     cache.world.patch("memcached/held", "metadata: {finalizers: null}");
 
-    cache.lives_and_dies("containerPort").warned("memcached/memcached-sample", "Deleting", &[]);
+    cache.lives_and_dies("containerPort").world.warned("memcached/memcached-sample", "Deleting", &[]);
 }
 
 #[test]

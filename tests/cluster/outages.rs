@@ -8,7 +8,16 @@ fn through_proxy(arguments: &str) -> (World, Proxy, Engine) {
     let world = World::new();
     world.widget_rule(CONFIG);
     let proxy = world.proxy();
-    let engine = world.engine().through(&proxy).args(arguments).start();
+    let spawn = || world.engine().through(&proxy).args(arguments).spawn();
+    let mut engine = spawn();
+    until("the engine to be ready", || {
+        // Under a short `--request-timeout`, a slow first answer makes it give up.
+        if !engine.is_running() {
+            assert_eq!(engine.logged("rule loaded"), 0, "the engine stopped");
+            engine = spawn();
+        }
+        engine.probe("/readyz") == Some(200)
+    });
     assert_serves(&world, "hello");
     (world, proxy, engine)
 }

@@ -30,6 +30,22 @@ status: {count: "{{ children.each | length }}"}"#;
 }
 
 #[test]
+fn a_child_that_is_not_in_place_keeps_its_old_object_and_no_other_childs() {
+    let named = edit(CONFIG, "ConfigMap, ", r#"ConfigMap, metadata: {name: "{{ spec.text }}"}, "#);
+    let (world, _engine) = serving(&[&named, EXTRA].concat(), "text: old, extra: true");
+    let old = world.get("configmap/old");
+    world.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: taken}}");
+    world.widget("a", "text: taken");
+    world.stalled("widget/a", "Conflict", &["children.config"]);
+    world.gone("configmap/a-extra");
+    world.survives("configmap/old", &old);
+
+    world.delete("configmap/taken");
+    world.ready("widget/a");
+    world.gone("configmap/old");
+}
+
+#[test]
 fn an_object_with_a_childs_labels_and_annotations_is_never_touched() {
     let (world, mut engine) = serving(&[CONFIG, EXTRA].concat(), "extra: true");
     let copy = |from: &str, name: &str| {

@@ -57,7 +57,7 @@ fn the_shipped_rules_run_on_their_derived_permissions_in_one_namespace_and_in_al
     pod.engine.stop();
 
     world.kubectl("delete -f examples --ignore-not-found");
-    world.kubectl("delete roles,rolebindings,deployments,daemonsets,services --all");
+    world.kubectl("delete roles,rolebindings,deployments,daemonsets,services,events --all");
     world.kubectl("delete deployment bylaw --namespace $NS-operator --cascade=foreground");
     let mut pod = world.install("rules", "");
     exercise_shipped_rules(&world);

@@ -64,11 +64,16 @@ fn a_parent_that_stopped_matching_while_the_engine_was_down_is_pruned() {
     let mut engine = world.run();
     world.apply(LABELLED);
     world.appears("serviceaccount/a");
+    world.apply(&edit(LABELLED, "name: a", "name: unrecorded"));
+    world.appears("serviceaccount/unrecorded");
     engine.settle();
     engine.stop();
     world.patch("configmap/a", "metadata: {labels: null}");
+    // As if the engine had died between writing the child and the record.
+    world.patch("configmap/unrecorded", "metadata: {labels: null, annotations: null}");
     let _engine = world.run();
     world.gone("serviceaccount/a");
+    world.gone("serviceaccount/unrecorded");
 }
 
 #[test]

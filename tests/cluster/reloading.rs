@@ -33,7 +33,8 @@ fn a_reload_wakes_only_that_rules_parents_and_writes_only_what_changed() {
     let (status, others): (Vec<_>, Vec<_>) = writes.iter().partition(|write| write.resource == "widgets/status");
     assert!(status.len() <= 1 && others.len() == 1 && others[0].name == "a-extra", "{writes:#?}");
 
-    let writes = engine.writes_after(|| world.widget_rule(&["# a comment", &version("second")].concat()));
+    let commented = ["# a comment", &version("second")].concat();
+    let writes = engine.writes_after(|| engine.reread(|| world.widget_rule(&commented)));
     assert!(writes.is_empty(), "{writes:#?}");
     assert_eq!(gadget_reconciles(), before);
 }
@@ -73,7 +74,7 @@ fn nothing_is_pruned_while_an_editor_saves_and_the_final_content_wins() {
     fs::write(&path, text("renamed")).unwrap();
     wait_for_version(&world, "renamed");
 
-    fs::write(&path, "").unwrap();
+    engine.reread(|| fs::write(&path, "").unwrap());
     engine.settle();
     fs::write(&path, text("refilled")).unwrap();
     wait_for_version(&world, "refilled");
@@ -121,7 +122,7 @@ fn a_rule_moved_to_a_new_subfolder_goes_on_and_is_still_followed() {
     let (world, engine) = serving(&[&version("first"), "finalize: {}"].concat(), "extra: true");
     let writes = engine.writes_after(|| {
         fs::create_dir(world.rules().join("team")).unwrap();
-        fs::rename(world.rules().join("widget.yaml"), world.rules().join("team/Widget.YML")).unwrap();
+        engine.reread(|| fs::rename(world.rules().join("widget.yaml"), world.rules().join("team/Widget.YML")).unwrap());
     });
     assert!(writes.is_empty(), "{writes:#?}");
     world.rule("team/Widget.YML", &world.widget_rule_text(&version("moved")));

@@ -61,6 +61,7 @@ fn a_changed_port_number_and_a_value_turned_into_a_reference_are_repaired() {
     let reference = "{name: MODE, valueFrom: {fieldRef: {fieldPath: metadata.name}}}";
     world.patch("deployment/a", &format!("[{{op: replace, path: {CONTAINER}/env/0, value: {reference}}}]"));
     world.wait("deployment/a", &format!("{CONTAINER}/env"), json!([{"name": "MODE", "value": "plain"}]));
+    world.rolled_out("deployment/a");
     engine.settle();
     world.ready("widget/a");
     engine.assert_quiet();

@@ -58,7 +58,9 @@ fn a_change_that_never_turns_ready_reaches_one_batch_across_a_restart_and_a_fail
     let holds_at_ten = |engine: &Engine| {
         wait_for_metric(engine, "bylaw_rollout_waiting", &[], 190);
         reaches(&world, "broken", &names(0..10));
+        wait_for_metric(engine, "bylaw_parents", &[r#"state="progressing""#], 10);
         wait_for_metric(engine, "bylaw_queue_depth", &[], 0);
+        wait_for_metric(engine, "bylaw_queue_running", &[], 0);
         stays("the change has reached ten parents", || with_version(&world, "broken") == names(0..10));
         assert_eq!(engine.metric("bylaw_rollout_halted", &[]), 0.0);
     };

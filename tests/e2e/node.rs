@@ -1,10 +1,11 @@
 //! The one-node cluster: the sandbox's control plane, with containerd, a kubelet, a scheduler, a proxy and DNS.
 
 use std::fs::{self, File};
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use bylaw::sandbox::{Options, Process, Sandbox};
 use serde_json::json;
@@ -39,6 +40,11 @@ impl Node {
         node.start_services();
         let ready = ["wait", "--for=condition=Ready", "--timeout=5s", "node", NODE_NAME];
         eventually(|| attempt(node.sandbox.kubectl().args(ready), b""));
+        // An engine that starts before the proxy has made the API's Service answer would end, and be restarted.
+        let address =
+            stdout_of(node.sandbox.kubectl().args("get service kubernetes -o jsonpath={.spec.clusterIP}".split(' ')));
+        let api = SocketAddr::new(address.parse().unwrap(), 443);
+        eventually(|| TcpStream::connect_timeout(&api, Duration::from_secs(2)).map_err(|error| error.to_string()));
         node
     }
 
@@ -134,7 +140,8 @@ impl Node {
     fn start_services(&mut self) {
         let flags = [format!("--hostname-override={NODE_NAME}"), format!("--cluster-cidr={POD_RANGE}")];
         let unprivileged = ["--conntrack-max-per-core=0", "--oom-score-adj=0"];
-        self.launch("proxy", self.kubernetes("kube-proxy").args(flags).args(unprivileged));
+        // Without masquerading, replies between pods on the bridge need the kernel's `br_netfilter`.
+        self.launch("proxy", self.kubernetes("kube-proxy").args(flags).args(unprivileged).arg("--masquerade-all"));
 
         let hosts = self.folder.join("hosts");
         fs::create_dir(&hosts).unwrap();

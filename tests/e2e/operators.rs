@@ -106,6 +106,10 @@ fn a_rule_added_to_the_config_map_serves_parents(apps: &Namespace) {
 fn a_broken_rule_shows_in_a_metric_and_an_event(operator: &Namespace) {
     operator.kubectl(r#"patch configmap bylaw-rules --patch {"data":{"greeting.yaml":"wach:\u0020{}"}}"#);
     let events = "events --field-selector reason=RuleFailed";
+    eventually(|| {
+        let told = operator.kubectl(&format!("get {events}"));
+        if told.contains("wach") { Ok(()) } else { Err(told) }
+    });
     operator.wait_for(events, ".items[0].involvedObject.kind", "Pod");
     let service = operator.get("service bylaw-metrics");
     let metrics = exchange(&service["spec"]["clusterIP"], 8080, "GET /metrics HTTP/1.0\r\n\r\n");

@@ -10,7 +10,6 @@ use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
-use std::time::Instant;
 
 impl World {
     /// Starts an engine on this world's rules and waits until it is ready.
@@ -159,6 +158,14 @@ impl Engine {
         self.after_logging("rule loaded", change);
     }
 
+    /// Makes a change to the rules' files that may leave every rule as it is, and waits until they are read.
+    #[track_caller]
+    pub fn reread(&self, change: impl FnOnce()) {
+        let before = self.metric("bylaw_reloads_total", &[]);
+        change();
+        until("the files to be read", || self.metric("bylaw_reloads_total", &[]) > before);
+    }
+
     /// The status code, or none if nothing listens.
     pub fn probe(&self, path: &str) -> Option<u16> {
         fetch(self.probes, path).map(|(code, _)| code)
@@ -190,16 +197,18 @@ impl Engine {
         self.user.writes().into_iter().filter(|write| write.resource == resource).collect()
     }
 
-    /// Waits for a pause in its requests, and returns how many it has made.
+    /// Waits for a pause with no request and no parent to plan, and returns how many requests it has made.
     #[track_caller]
     pub fn settle(&self) -> usize {
-        let mut last = (self.user.requests().len(), Instant::now());
+        let is_busy = || self.metrics().lines().any(|line| line.starts_with("bylaw_queue_") && !line.ends_with(" 0"));
         eventually("the engine to fall silent", || {
-            let requests = self.user.requests();
-            if requests.len() != last.0 {
-                last = (requests.len(), Instant::now());
-            }
-            (last.1.elapsed() > WHILE / 2).then_some(last.0).ok_or_else(|| format!("{:#?}", requests.last()))
+            let before = self.user.requests().len();
+            // The pause is counted in looks, since by the clock a stalled machine would pass for a silent engine.
+            let is_silent = (0..5).all(|_| {
+                std::thread::sleep(WHILE / 10);
+                !is_busy() && self.user.requests().len() == before
+            });
+            is_silent.then_some(before).ok_or_else(|| format!("{:#?}", self.user.requests().last()))
         })
     }
 

@@ -25,8 +25,8 @@ pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
     conditions.find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
 }
 
-fn is_current(parent: &Value) -> bool {
-    parent["status"]["observedGeneration"] == parent["metadata"]["generation"]
+fn is_current(object: &Value) -> bool {
+    object["status"]["observedGeneration"] == object["metadata"]["generation"]
 }
 
 fn show(mut object: Value) -> String {
@@ -97,6 +97,16 @@ impl World {
     #[track_caller]
     pub fn untouched(&self, reference: &str, object: &Value) {
         stays(&format!("{reference} is unchanged"), || self.find(reference).as_ref() == Some(object));
+    }
+
+    /// Waits until a Deployment has only pods of its current template, all available. A change that is not the
+    /// parent's own leaves its generation as it is, so until then [`Self::ready`] may see the Ready from before.
+    #[track_caller]
+    pub fn rolled_out(&self, deployment: &str) -> Value {
+        self.wait_for(deployment, "to be rolled out", |it| {
+            let counts = ["replicas", "updatedReplicas", "availableReplicas"];
+            is_current(it) && counts.iter().all(|count| it["status"][count] == it["spec"]["replicas"])
+        })
     }
 
     /// Waits until the parent is Ready at its current generation.
