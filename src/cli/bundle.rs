@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use semver::Version;
 
-use super::manifests::{OperatorArgs, name};
+use super::names::name;
+use super::operator::OperatorArgs;
 use super::output;
 use crate::object::{is_dns_subdomain, is_label_value};
 use crate::package::{Bundle, Listing, Maintainer};
@@ -14,7 +15,8 @@ use crate::package::{Bundle, Listing, Maintainer};
 /// Package the rules as a bundle for the Operator Lifecycle Manager
 #[derive(clap::Args)]
 #[command(after_help = "Example:
-  bylaw bundle --rules rules/nginx.yaml --example examples/nginx.yaml --image registry.example.com/bylaw:0.1.0 \\
+  bylaw bundle --rules rules/nginx.yaml --example examples/nginx.yaml \\
+    --image registry.example.com/bylaw:0.1.0 \\
     --package nginx-operator --version 0.0.1 --channel alpha")]
 pub struct Args {
     #[command(flatten)]

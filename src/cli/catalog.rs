@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::manifests::{image, label, name};
+use super::names::{image, label, name};
 use super::output;
 use crate::package::Catalog;
 

@@ -28,7 +28,7 @@ pub struct Args {
     #[command(flatten)]
     rules: RulesArg,
     /// Only the parents in this namespace
-    #[arg(short, long, value_parser = super::manifests::label)]
+    #[arg(short, long, value_parser = super::names::label)]
     namespace: Option<String>,
     /// A variable as the operator has it, where this shell's differs; repeat it for more
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]

@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
+use super::input::read_objects;
 use super::output;
 use super::paint::{CAUTION, FAINT, GOOD, STRONG, paint};
-use super::render::read_objects;
 use crate::author::scaffold::{Draft, Layout};
 use crate::kinds::{self, Kind};
 use crate::object::{is_dns_label, is_dns_subdomain};

@@ -1,20 +1,20 @@
 //! `bylaw render`: the children of the parents in some files.
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
+use super::input::read_objects;
 use super::output;
 use super::rules::RulesArg;
 use crate::kinds::Kind;
 use crate::object::Name;
 use crate::plan::{Fixtures, Operator, Preview, Reason};
 use crate::rule::Rule;
-use crate::yaml::{self, Diagnostic, Node, Place, Source, nearest};
+use crate::yaml::{self, Diagnostic, Node, Place, nearest};
 
 /// Print the children of the parents in FILE, without a cluster
 #[derive(clap::Args)]
@@ -41,18 +41,6 @@ enum Format {
     Json,
 }
 
-/// The objects in a file; `-` is standard input.
-pub(super) fn read_objects(path: &Path) -> Result<Vec<Node>> {
-    let (mut bytes, is_stdin) = (Vec::new(), path == Path::new("-"));
-    let read = if is_stdin {
-        std::io::stdin().read_to_end(&mut bytes)
-    } else {
-        std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
-    };
-    read.with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(yaml::read_objects(&Source::decode(if is_stdin { Path::new("<stdin>") } else { path }, &bytes)?)?)
-}
-
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let set = self.rules.load()?;
@@ -72,7 +60,7 @@ impl Args {
             {
                 parents += 1;
                 let title = format!("{} {name}", kind.name).trim_end().to_owned();
-                let mut findings = Vec::new();
+                let mut findings = node.get("spec").map(yaml::all_pasted_marks).unwrap_or_default();
                 match fixtures.plan(&Operator::from_env(rule.clone())?, parent, Preview::AllChildren) {
                     Err(faults) => {
                         findings.extend(faults.iter().map(|fault| {
@@ -101,12 +89,12 @@ impl Args {
             let kinds: Vec<String> = set.rules.iter().map(|rule| rule.watch.kind.to_string()).collect();
             bail!("the input has no parent: no object that matches the rules, which watch {}", kinds.join(", "));
         }
-        // Part of the children, piped on to kubectl, would pass for all of them.
+        // What is left after an error, piped on to kubectl, would pass for all the children.
         if failed {
             return Ok(ExitCode::FAILURE);
         }
         output::data(&match self.output {
-            Format::Yaml => children.iter().map(yaml::write).collect::<Result<Vec<_>, _>>()?.join("---\n"),
+            Format::Yaml => yaml::write_all(&children)?,
             Format::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": children})),
         })?;
         Ok(ExitCode::SUCCESS)

@@ -10,10 +10,11 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use super::connection::{ConnectionArgs, duration};
+use super::names::label;
 use super::output;
 use super::rules::RulesArg;
 use crate::engine::{self, Election, Options, Pod};
-use crate::object::{is_dns_label, is_dns_subdomain};
+use crate::object::is_dns_subdomain;
 use crate::plan::Operator;
 use crate::rule;
 
@@ -69,10 +70,6 @@ pub struct Args {
 enum LogFormat {
     Text,
     Json,
-}
-
-fn label(text: &str) -> Result<String, &'static str> {
-    is_dns_label(text).then(|| text.into()).ok_or("give up to 63 lower-case letters, digits and `-`")
 }
 
 fn lease(text: &str) -> Result<String, &'static str> {

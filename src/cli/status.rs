@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(value_name = "KIND[/NAME]")]
     subject: Option<String>,
     /// Instead of the context's namespace
-    #[arg(short, long, value_parser = super::manifests::label)]
+    #[arg(short, long, value_parser = super::names::label)]
     namespace: Option<String>,
     /// Every namespace
     #[arg(short = 'A', long, conflicts_with = "namespace")]

@@ -37,7 +37,8 @@ pub struct Cache {
     listed: HashSet<Name>,
 }
 
-fn term(of: impl Hash) -> u64 {
+/// A hash to file something under.
+pub fn term(of: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(of)
 }
 

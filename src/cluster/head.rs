@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::fmt;
 
+use serde::Deserializer;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
 
 use super::client::unreadable;
-use crate::object::Failure;
+use crate::object::{Failure, Text};
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Head<'a> {
@@ -33,10 +33,6 @@ struct Reader<'a> {
     in_metadata: bool,
     done: bool,
 }
-
-/// serde borrows a `Cow` only where it is a field.
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'a> DeserializeSeed<'a> for &mut Reader<'a> {
     type Value = ();

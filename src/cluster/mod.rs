@@ -12,7 +12,7 @@ mod list;
 mod watch;
 
 pub use backoff::{Backoff, delay_after};
-pub use cache::{Cache, Index, Shift, parent_term};
+pub use cache::{Cache, Index, Shift, parent_term, term};
 pub use client::Client;
 pub(crate) use connect::transport;
 pub use connect::{ConnectError, Connection};

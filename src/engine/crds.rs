@@ -6,7 +6,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::Engine;
-use crate::cluster::{Backoff, Scope};
+use crate::cluster::{Backoff, Client, Scope};
 use crate::kinds::{self, Kind};
 use crate::object::{Failure, FailureKind, Name, Request, Verb};
 use crate::rule::RECORD_FIELD;
@@ -43,7 +43,12 @@ impl Engine {
         }
         let is_ours = live.is_null() || installed::is_ours(&live);
         if is_ours && !crd.is_installed_as(&live) {
-            self.guard(&live, crd).await?;
+            if !crd.allow_breaking {
+                let changes = breaking_changes(&self.client, &live, crd).await?;
+                if !changes.is_empty() {
+                    return Err(CrdError::Breaking(changes));
+                }
+            }
             if !*self.leading.borrow() {
                 return Err(CrdError::NotLeading);
             }
@@ -68,19 +73,20 @@ impl Engine {
             live = send(Verb::Get).await?;
         }
     }
+}
 
-    async fn guard(&self, live: &Value, crd: &Crd) -> Result<(), CrdError> {
-        let Some(stored) = installed::stored_resource(live) else { return Ok(()) };
-        let changes = crd::breaking_changes(live, &crd.manifest);
-        if changes.is_empty() || crd.allow_breaking {
-            return Ok(());
-        }
-        match self.client.peek(&Scope { metadata_only: true, ..Scope::all(stored) }).await {
-            Ok((false, _)) => Ok(()),
-            Err(failure) if failure.kind == FailureKind::Transient => Err(failure.into()),
-            // Where we may not look, there may be some.
-            _ => Err(CrdError::Breaking(changes)),
-        }
+/// The changes from `live` to `crd` that could break stored objects; none where nothing is stored.
+pub async fn breaking_changes(client: &Client, live: &Value, crd: &Crd) -> Result<Vec<String>, Failure> {
+    let Some(stored) = installed::stored_resource(live) else { return Ok(Vec::new()) };
+    let changes = crd::breaking_changes(live, &crd.manifest);
+    if changes.is_empty() {
+        return Ok(changes);
+    }
+    match client.peek(&Scope { metadata_only: true, ..Scope::all(stored) }).await {
+        Ok((false, _)) => Ok(Vec::new()),
+        Err(failure) if failure.kind == FailureKind::Transient => Err(failure),
+        // Where we may not look, there may be some.
+        _ => Ok(changes),
     }
 }
 

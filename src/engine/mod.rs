@@ -28,6 +28,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+pub(crate) use crds::breaking_changes;
 pub use run::{RunError, run};
 
 use crate::cluster::{Client, Connection};

@@ -1,10 +1,10 @@
 //! Which parents read what of a watch, so that a change finds them without a scan.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::{Arc, Weak};
 
 use super::queue::Key;
+use crate::cluster::term;
 use crate::object::{Name, Object};
 use crate::plan::Query;
 
@@ -19,7 +19,7 @@ impl Term {
     pub const EVERYTHING: Term = Term { hash: 0, _form: None };
 
     pub fn of_name(name: &Name) -> Term {
-        Term { hash: hash(name), _form: None }
+        Term { hash: term(name), _form: None }
     }
 }
 
@@ -28,10 +28,6 @@ impl Term {
 struct Form {
     in_namespace: bool,
     keys: Vec<String>,
-}
-
-fn hash(of: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(of)
 }
 
 #[derive(Default)]
@@ -56,7 +52,7 @@ impl Readers {
             self.forms.push(Arc::downgrade(&form));
             form
         });
-        Term { hash: hash((namespace, &form.keys, values)), _form: Some(form) }
+        Term { hash: term((namespace, &form.keys, values)), _form: Some(form) }
     }
 
     pub fn add(&mut self, term: &Term, key: &Key) {
@@ -86,7 +82,7 @@ impl Readers {
         let meta = object.meta();
         let terms = self.forms.iter().filter_map(Weak::upgrade).filter_map(|form| {
             let values: Vec<&str> = form.keys.iter().map(|key| meta.label(key)).collect::<Option<_>>()?;
-            Some(hash((if form.in_namespace { object.name.namespace() } else { "" }, &form.keys, values)))
+            Some(term((if form.in_namespace { object.name.namespace() } else { "" }, &form.keys, values)))
         });
         terms.collect::<Vec<_>>().into_iter().flat_map(|term| self.of(term))
     }

@@ -90,7 +90,6 @@ impl World for Live<'_> {
                 Query::Selector { selector, .. } => found.extend(watch.read(|cache| cache.select(namespace, selector))),
             }
         }
-        found.sort_by(|a, b| (a.name.name(), &a.name).cmp(&(b.name.name(), &b.name)));
         Ok(found)
     }
 

@@ -2,6 +2,19 @@
 
 use serde_json::{Map, Value};
 
+/// The items of a list; none of anything else.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// What stands in `others` for this item of a list. Items may have been added, so one with a name is found by that.
+pub fn twin<'a>(item: &Value, index: usize, others: &'a Value) -> Option<&'a Value> {
+    match item.get("name") {
+        Some(name) => items(others).iter().find(|other| other["name"] == *name),
+        None => others.get(index),
+    }
+}
+
 /// Lays `over` on `base`: maps merge key by key, and anything else replaces.
 pub fn merge(base: &mut Value, over: Value) {
     match (base, over) {

@@ -115,7 +115,7 @@ pub struct Meta<'a> {
 
 /// serde borrows a `Cow` only where it is a field.
 #[derive(Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+pub(crate) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 impl std::borrow::Borrow<str> for Text<'_> {
     fn borrow(&self) -> &str {

@@ -10,8 +10,9 @@ mod request;
 mod selector;
 pub mod stamp;
 
+pub(crate) use live::Text;
 pub use live::{Fetched, Managed, Meta, Object, Owner};
-pub use name::{Name, dns_name, is_dns_label, is_dns_subdomain, is_label_value, label_value};
+pub use name::{Name, dns_name, is_dns_label, is_dns_subdomain, is_dns_word, is_label_value, label_value};
 pub use path::{FieldPath, Segment};
 pub use request::{Failure, FailureKind, Request, Resource, Verb};
 pub use selector::Selector;

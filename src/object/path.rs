@@ -106,12 +106,7 @@ fn carry(path: &[Segment], from: &Value, to: &mut Value, remove: bool) {
         },
         ([segment, rest @ ..], Value::Array(items)) => {
             for (index, item) in items.iter_mut().enumerate().filter(|(index, item)| segment.selects(*index, item)) {
-                // Others may have added items, so one with a name is found by its name.
-                let twin = match item.get("name") {
-                    Some(name) => from.as_array().and_then(|all| all.iter().find(|other| other["name"] == *name)),
-                    None => from.get(index),
-                };
-                carry(rest, twin.unwrap_or(&Value::Null), item, remove);
+                carry(rest, super::json::twin(item, index, from).unwrap_or(&Value::Null), item, remove);
             }
         }
         _ => {}

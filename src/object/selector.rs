@@ -108,11 +108,6 @@ impl Selector {
             _ => None,
         })
     }
-
-    /// Whether having all of [`Selector::equalities`] is enough to match.
-    pub fn is_only_equalities(&self) -> bool {
-        self.equalities().count() == self.0.len()
-    }
 }
 
 fn label_text(key: &str, value: &Value) -> Result<String, String> {

@@ -12,6 +12,7 @@ use super::csv::Listing;
 use super::folder::{self, Files};
 use crate::kinds::Kind;
 use crate::object::digest::sha256_hex;
+use crate::yaml::{self, Node};
 
 pub const PACKAGE: &str = "operators.operatorframework.io.bundle.package.v1";
 pub const CHANNELS: &str = "operators.operatorframework.io.bundle.channels.v1";
@@ -34,7 +35,7 @@ impl Bundle {
     /// Takes the parents from a file. OLM allows no other kind as an example, so a Secret beside them is left out.
     pub fn add_examples(&mut self, file: &Path) -> Result<()> {
         let owned: Vec<_> = self.operator.rules.iter().filter(|rule| rule.crd.is_some()).collect();
-        let mut objects = folder::read(file)?;
+        let mut objects: Vec<_> = yaml::read_objects(&folder::source(file)?)?.iter().map(Node::to_json).collect();
         objects.retain(|object| owned.iter().any(|rule| rule.watch.kind == Kind::of(object)));
         ensure!(!objects.is_empty(), "{} holds no parent of a kind that these rules define", file.display());
         self.examples.extend(objects);

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::bundle::{self, CHANNELS, Contents, DEFAULT_CHANNEL, PACKAGE};
 use super::folder::{self, Files};
-use super::items;
+use crate::object::json::items;
 
 const DOCKERFILE: &str = r#"ARG OPM_IMAGE=quay.io/operator-framework/opm:latest
 FROM ${OPM_IMAGE}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
@@ -23,7 +24,7 @@ impl Files {
     }
 
     pub fn yaml(&mut self, path: PathBuf, documents: &[Value]) -> Result<()> {
-        self.text(path, &super::to_yaml(documents)?);
+        self.text(path, &yaml::write_all(documents)?);
         Ok(())
     }
 
@@ -89,6 +90,10 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 
 /// The documents of a YAML or JSON file.
 pub fn read(path: &Path) -> Result<Vec<Value>> {
+    Ok(yaml::read(&source(path)?)?.iter().map(yaml::Node::to_json).collect())
+}
+
+pub fn source(path: &Path) -> Result<Arc<Source>> {
     let bytes = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(yaml::read(&Source::decode(path, &bytes)?)?.iter().map(yaml::Node::to_json).collect())
+    Ok(Source::decode(path, &bytes)?)
 }

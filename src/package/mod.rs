@@ -22,7 +22,7 @@ pub use install::Install;
 pub use pod::OWN_VARIABLES;
 
 use crate::rule::Rule;
-use crate::yaml::{self, Source};
+use crate::yaml::Source;
 
 /// Rules, and the pod that runs them.
 pub struct Operator {
@@ -58,13 +58,4 @@ impl Operator {
         config_map["data"] = json!(config_map::data(&self.files)?);
         Ok(config_map)
     }
-}
-
-/// One YAML document for each object.
-pub fn to_yaml(objects: &[Value]) -> Result<String> {
-    Ok(objects.iter().map(yaml::write).collect::<Result<Vec<_>, _>>()?.join("---\n"))
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::items;
 use super::pod::Scope;
-use crate::kinds::{self, Kind};
+use crate::kinds;
+use crate::object::json::items;
+use crate::rule::scope::{defining, is_namespaced, seems_namespaced};
 use crate::rule::{Child, Find, Reach, Rule, Target, Update};
 
 const READ: &[&str] = &["get", "list", "watch"];
@@ -29,12 +30,12 @@ impl Permissions {
             permissions.add_parents(rule, rules);
             for (_, lookup) in rule.lookups() {
                 let verbs = if matches!(lookup.find, Find::Name { .. }) { READ } else { &["list", "watch"] };
-                permissions.add_target(&lookup.target, lookup.cross_namespace, verbs, rules);
+                permissions.add_target(&lookup.target, verbs, rules);
             }
             for (_, child) in rule.children() {
                 let delete: &[_] = if is_always_retained(child) { &[] } else { &["delete"] };
                 let verbs = [READ, &["create", "patch"], delete].concat();
-                permissions.add_target(&child.target, child.cross_namespace, &verbs, rules);
+                permissions.add_target(&child.target, &verbs, rules);
             }
             if let Some(crd) = rule.crd.as_ref().filter(|_| scope.manages_crds()) {
                 let resource = Resource::new("apiextensions.k8s.io", "customresourcedefinitions");
@@ -81,12 +82,9 @@ impl Permissions {
         events.unwrap_or(grants).allow(Resource::new("", "events"), &["create"]);
     }
 
-    fn add_target(&mut self, target: &Target, cross_namespace: bool, verbs: &[&'static str], rules: &[Arc<Rule>]) {
-        // With no namespace written, `crossNamespace` can only mean that the kind has none.
-        let namespaced =
-            is_namespaced(&target.kind, rules).unwrap_or(!cross_namespace || target.reach != Reach::Parent);
+    fn add_target(&mut self, target: &Target, verbs: &[&'static str], rules: &[Arc<Rule>]) {
         let grants = match &target.reach {
-            _ if !namespaced => &mut self.cluster,
+            _ if !seems_namespaced(&target.kind, rules) => &mut self.cluster,
             Reach::Namespace(namespace) => self.named.entry(namespace.clone()).or_default(),
             Reach::Parent | Reach::Anywhere => &mut self.served,
         };
@@ -105,18 +103,7 @@ pub fn stays_in_namespace(rule: &Rule, rules: &[Arc<Rule>]) -> bool {
 
 /// A written `delete` counts as no, whatever it says: taking an owner reference away needs the right to delete too.
 fn is_always_retained(child: &Child) -> bool {
-    let by_default = child.target.kind.holds_data() || !child.generate.is_empty();
-    by_default && child.delete.is_none() && child.update != Update::Recreate
-}
-
-fn defining<'a>(kind: &Kind, rules: &'a [Arc<Rule>]) -> Option<&'a Rule> {
-    rules.iter().map(Arc::as_ref).find(|rule| rule.crd.is_some() && rule.watch.kind.same_as(kind))
-}
-
-/// Unknown for someone else's kind.
-fn is_namespaced(kind: &Kind, rules: &[Arc<Rule>]) -> Option<bool> {
-    let defined = || Some(defining(kind, rules)?.crd.as_ref()?.namespaced);
-    kinds::builtin(kind).map(|known| known.namespaced).or_else(defined)
+    child.is_retained_by_default() && child.delete.is_none() && child.update != Update::Recreate
 }
 
 /// A Role grants nothing on a cluster-scoped resource, except `bind` for the bindings in its namespace.
@@ -128,7 +115,7 @@ fn needs_cluster_role(written: &Value) -> bool {
             |known: &&kinds::Builtin| known.plural == plural && has("apiGroups", kinds::group_of(known.api_version));
         kinds::builtins().iter().find(is_meant).is_some_and(|known| !known.namespaced)
     });
-    !items(&written["nonResourceURLs"]).is_empty() || (names_cluster_scoped && written["verbs"] != json!(["bind"]))
+    names_cluster_scoped && written["verbs"] != json!(["bind"])
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -152,11 +152,7 @@ impl<'a, W: World> Pass<'a, W> {
             result = self.secure(&wanted, live).await.and(result);
         }
         if self.input.mode.keep_manifests && (child.finalizing || !self.parent.is_deleting()) {
-            self.outcome.rendered.push(Rendered {
-                id: step.id.clone(),
-                manifest: wanted.manifest,
-                waiting: gate.is_some(),
-            });
+            self.outcome.rendered.push(Rendered { id: step.id.clone(), manifest: wanted.manifest });
         }
         result
     }

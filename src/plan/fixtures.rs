@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{Input, Memory, Mode, Operator, Outcome, Query, World};
 use crate::kinds::{self, Kind};
 use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Verb, is_dns_subdomain, json};
-use crate::rule::{Lookup, Rule, Target, crd};
+use crate::rule::{Lookup, Rule, Target, crd, scope};
 
 /// The objects that there are, and the rules that define kinds.
 #[derive(Clone)]
@@ -37,17 +37,14 @@ impl<'a> Fixtures<'a> {
     }
 
     fn crd_of(&self, kind: &Kind) -> Option<&'a crd::Crd> {
-        self.rules.iter().filter(|rule| rule.watch.kind.same_as(kind)).find_map(|rule| rule.crd.as_ref())
+        scope::defining(kind, self.rules)?.crd.as_ref()
     }
 
-    /// An unknown kind is taken to be namespaced.
     fn describe(&self, kind: &Kind) -> Arc<Resource> {
-        let namespaced =
-            kinds::builtin(kind).map(|known| known.namespaced).or(self.crd_of(kind).map(|crd| crd.namespaced));
         Arc::new(Resource {
             kind: kind.clone(),
             plural: kind.guess_plural(),
-            namespaced: namespaced.unwrap_or(true),
+            namespaced: scope::seems_namespaced(kind, self.rules),
             has_status: true,
         })
     }
@@ -143,9 +140,7 @@ impl World for Fixtures<'_> {
             }
         };
         let of_kind = self.objects.iter().filter(|object| Kind::of(object).same_as(&lookup.target.kind));
-        let mut found: Vec<_> = of_kind.filter(matches).cloned().map(Object::new).collect();
-        found.sort_by(|a, b| (a.name.name(), &a.name).cmp(&(b.name.name(), &b.name)));
-        Ok(found)
+        Ok(of_kind.filter(matches).cloned().map(Object::new).collect())
     }
 
     async fn send(&mut self, Request { resource, name, verb }: Request<'_>) -> Result<Fetched, Failure> {

@@ -19,10 +19,11 @@ impl<W: World> Pass<'_, W> {
         for context in turns {
             let resource = self.world.resource(kind).await?;
             let query = self.query(step, lookup, &resource, &context)?;
-            let objects = match &query {
+            let mut objects = match &query {
                 Some(query) => self.world.lookup(lookup, query).await?,
                 None => Vec::new(),
             };
+            objects.sort_by(|a, b| (a.name.name(), &a.name).cmp(&(b.name.name(), &b.name)));
             if let (Some(Query::Name(name)), Find::Name { optional, .. }, []) = (&query, &lookup.find, &objects[..]) {
                 if !optional {
                     settled.missing.get_or_insert_with(|| format!("{} {name} ({})", kind.name, step.label()));

@@ -184,7 +184,7 @@ impl<'a, W: World> Pass<'a, W> {
     }
 
     fn is_retained(&mut self, child: &Child, context: &Context) -> Result<bool, RenderError> {
-        let by_default = child.target.kind.holds_data() || !child.generate.is_empty();
+        let by_default = child.is_retained_by_default();
         let Some(tree) = &child.delete else { return Ok(by_default) };
         match tree.render_text(context, &mut self.budget)?.as_deref() {
             None => Ok(by_default),

@@ -44,6 +44,7 @@ impl Mask {
         forms.extend(decoded.collect::<Vec<_>>());
         forms.retain(|form| !form.is_empty() && form != "null");
         forms.extend(forms.iter().map(|form| sha256_hex(form.as_bytes())).collect::<Vec<_>>());
+        forms.push(BASE64_STANDARD.encode(HIDDEN));
         forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
         forms
     }

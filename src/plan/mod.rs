@@ -17,6 +17,7 @@ mod ownership;
 mod parent;
 mod pass;
 mod prune;
+mod public;
 pub mod record;
 mod report;
 mod rollout;

@@ -120,6 +120,4 @@ pub struct Rendered {
     pub id: String,
     /// As it is applied, but for preconditions.
     pub manifest: Value,
-    /// Whether `after` keeps it from being written.
-    pub waiting: bool,
 }

@@ -178,12 +178,16 @@ impl<'a, W: World> Pass<'a, W> {
                 }
             };
             self.settled.push(settled);
-            let members = steps.iter().zip(&self.settled).filter(|(other, _)| other.group() == step.group());
-            let group = Data::map(members.map(|(member, settled)| (member.id.as_str(), settled.data.clone())));
-            self.context = self.context.with(step.group(), group);
+            self.context = self.bind(&self.context, step, self.settled.iter().map(|settled| &settled.data));
         }
         self.walked = true;
         Ok(())
+    }
+
+    /// The context once this step is settled, from what each step up to it gave.
+    pub fn bind<'d>(&self, context: &Context, step: &Step, given: impl Iterator<Item = &'d Data>) -> Context {
+        let members = self.rule.steps.iter().zip(given).filter(|(other, _)| other.group() == step.group());
+        context.with(step.group(), Data::map(members.map(|(member, data)| (member.id.as_str(), data.clone()))))
     }
 
     fn var(&mut self, index: usize, step: &Step, tree: &Tree) -> Result<Settled, Stop> {

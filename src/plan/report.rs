@@ -11,7 +11,7 @@ use crate::kinds;
 use crate::object::digest::{Digest, hex};
 use crate::object::{FailureKind, json};
 use crate::rule::{Condition, ENGINE_CONDITIONS, RECORD_FIELD};
-use crate::template::RenderError;
+use crate::template::{Context, RenderError};
 
 const MAX_MESSAGE: usize = 1024;
 const MAX_PROBLEMS_SHOWN: usize = 5;
@@ -41,8 +41,9 @@ fn shorten(mut message: String) -> String {
 impl<W: World> Pass<'_, W> {
     pub async fn report(&mut self) -> Result<(), Superseded> {
         let mut record = self.record();
-        let mut fields = self.fields(&mut record)?;
-        let own = self.own_conditions(&mut record)?;
+        let public = self.public_context();
+        let mut fields = self.fields(&public, &mut record)?;
+        let own = self.own_conditions(&public, &mut record)?;
         record.rollout = self.progress();
         if self.rule.writes_status() && !self.input.resource.has_status {
             self.warn(
@@ -79,28 +80,27 @@ impl<W: World> Pass<'_, W> {
     }
 
     /// Each field with its value; null for one that should not be there.
-    fn fields(&mut self, record: &mut Record) -> Result<Map<String, Value>, Superseded> {
+    fn fields(&mut self, public: &Context, record: &mut Record) -> Result<Map<String, Value>, Superseded> {
         let earlier = std::mem::take(&mut record.fields);
         let mut fields: Map<String, Value> = earlier.iter().map(|key| (key.clone(), Value::Null)).collect();
         for part in &self.rule.status {
             let inputs = self.walked.then(|| self.inherit(&part.inputs.steps)).filter(|inputs| !inputs.unknown);
-            let mut value =
-                match inputs.map(|inputs| (part.tree.render(&self.context, &mut self.budget), inputs.missing)) {
-                    Some((Ok(value), _)) => value.unwrap_or_default(),
-                    Some((Err(_), Some(_))) => Value::Null,
-                    // What cannot be known now stays as it was.
-                    unknown => {
-                        if let Some((Err(error), _)) = unknown {
-                            self.note_as(
-                                &format!("status.{}", part.key.as_deref().unwrap_or("*")),
-                                part.inputs.secret,
-                                error.into(),
-                            )?;
-                        }
-                        let keys = earlier.iter().filter(|key| part.key.as_ref().is_none_or(|own| own == *key));
-                        keys.map(|key| (key.clone(), self.status()[key].clone())).collect()
+            let mut value = match inputs.map(|inputs| (part.tree.render(public, &mut self.budget), inputs.missing)) {
+                Some((Ok(value), _)) => value.unwrap_or_default(),
+                Some((Err(_), Some(_))) => Value::Null,
+                // What cannot be known now stays as it was.
+                unknown => {
+                    if let Some((Err(error), _)) = unknown {
+                        self.note_as(
+                            &format!("status.{}", part.key.as_deref().unwrap_or("*")),
+                            part.inputs.secret,
+                            error.into(),
+                        )?;
                     }
-                };
+                    let keys = earlier.iter().filter(|key| part.key.as_ref().is_none_or(|own| own == *key));
+                    keys.map(|key| (key.clone(), self.status()[key].clone())).collect()
+                }
+            };
             json::drop_nulls(&mut value);
             if part.inputs.secret {
                 self.mask.value(&mut value);
@@ -116,7 +116,7 @@ impl<W: World> Pass<'_, W> {
     }
 
     /// The rule's conditions that can be told now.
-    fn own_conditions(&mut self, record: &mut Record) -> Result<Vec<Finding>, Superseded> {
+    fn own_conditions(&mut self, public: &Context, record: &mut Record) -> Result<Vec<Finding>, Superseded> {
         record.conditions = self.rule.conditions.iter().map(|condition| condition.name.clone()).collect();
         let mut findings = Vec::new();
         for condition in &self.rule.conditions {
@@ -124,7 +124,7 @@ impl<W: World> Pass<'_, W> {
             else {
                 continue;
             };
-            match self.find(condition, inputs.missing.is_some()) {
+            match self.find(condition, public, inputs.missing.is_some()) {
                 Ok(finding) => findings.push(finding),
                 Err(error) => {
                     self.note_as(&format!("conditions.{}", condition.name), condition.inputs.secret, error.into())?
@@ -135,14 +135,14 @@ impl<W: World> Pass<'_, W> {
     }
 
     /// While something that it reads is `missing`, what fails is none.
-    fn find(&mut self, condition: &Condition, missing: bool) -> Result<Finding, RenderError> {
+    fn find(&mut self, condition: &Condition, public: &Context, missing: bool) -> Result<Finding, RenderError> {
         let holds = condition
             .when
             .truth(&self.context, &mut self.budget)
             .or_else(|error| if missing { Ok(None) } else { Err(error) })?;
         let mut texts = [None, None];
         for (text, tree) in texts.iter_mut().zip([&condition.reason, &condition.message]) {
-            let rendered = tree.as_ref().map_or(Ok(None), |tree| tree.render_text(&self.context, &mut self.budget));
+            let rendered = tree.as_ref().map_or(Ok(None), |tree| tree.render_text(public, &mut self.budget));
             *text =
                 rendered.or_else(|error| if missing { Ok(None) } else { Err(error) })?.filter(|text| !text.is_empty());
         }

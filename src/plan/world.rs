@@ -31,7 +31,7 @@ pub trait World: Send {
     /// The objects last seen whose stamp names this parent, among the kinds of the rule's children.
     fn stamped(&mut self) -> Vec<(Arc<Resource>, Arc<Object>)>;
 
-    /// The matching objects, sorted by name.
+    /// The matching objects, in any order.
     fn lookup(
         &mut self,
         lookup: &Lookup,

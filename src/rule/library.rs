@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::keys::{self, Section};
+use super::keys;
 use super::parse::check_format;
+use super::section::Section;
 use crate::template::{Compiler, Tree};
 use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, Place, suggest};
 

@@ -10,7 +10,9 @@ mod order;
 mod parallel;
 mod parse;
 mod reads;
+pub mod scope;
 mod secrecy;
+mod section;
 mod set;
 mod steps;
 
@@ -19,6 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use duration::parse_duration;
+pub use section::Section;
 pub use set::{RuleSet, load};
 
 use crate::kinds::{Kind, Shape};
@@ -156,6 +159,12 @@ pub struct Child {
     pub cross_namespace: bool,
     /// Whether it stands under `finalize`, and so is wanted only while its parent is being deleted.
     pub finalizing: bool,
+}
+
+impl Child {
+    pub fn is_retained_by_default(&self) -> bool {
+        self.target.kind.holds_data() || !self.generate.is_empty()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::keys::{self, Section};
+use super::keys;
 use super::library::{Imports, Library};
+use super::section::Section;
 use super::{
     Action, Condition, ENGINE_CONDITIONS, EnvVar, Finalize, Inputs, RECORD_FIELD, Rollout, Rule, StatusPart, Step,
     Watch, crd, order, reads, secrecy, steps,
@@ -79,7 +80,7 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
     let rollout = written.as_object_mut().and_then(|keys| keys.remove("rollout"));
     let crd = rule.crd.as_ref().map(|crd| &crd.manifest);
     rule.revision = Digest::of_json(&serde_json::json!([written, imported, crd, steps::spellings(&rule)]));
-    rule.digest = Digest::of_json(&serde_json::json!([rule.revision, rollout]));
+    rule.digest = Digest::of_json(&serde_json::json!([rule.revision, rollout, steps::selectors(&rule)]));
     (found.errors() == errors).then_some(rule)
 }
 
@@ -106,14 +107,13 @@ fn watch(top: &Section, found: &mut Diagnostics) -> Watch {
         return Watch { kind: Kind::new("", ""), plural: None, selector: Selector::default() };
     };
     let selector = section.get("selector").and_then(|node| {
-        let parsed = Selector::from_json(&node.to_json());
+        let parsed = Selector::from_json(&node.with_numbers_as_written().to_json());
         found.keep(parsed.map_err(|message| Diagnostic::error(&node.place, message).help(steps::SELECTOR_HELP)))
     });
     // That a kind is unknown is no news where the rule defines it.
     let mut about_kind = Diagnostics::default();
     let kind = steps::kind(section.get("apiVersion"), section.get("kind"), &mut about_kind);
-    let has_crd = top.place("crd").text() == "crd";
-    about_kind.into_sorted().into_iter().filter(|it| it.is_error() || !has_crd).for_each(|it| found.push(it));
+    about_kind.into_sorted().into_iter().filter(|it| it.is_error() || !top.has("crd")).for_each(|it| found.push(it));
     Watch { kind, plural: steps::plural(&section, found), selector: selector.unwrap_or_default() }
 }
 
@@ -126,9 +126,11 @@ fn env(top: &Section, found: &mut Diagnostics) -> BTreeMap<String, EnvVar> {
 }
 
 fn status(top: &Section, found: &mut Diagnostics) -> Vec<StatusPart> {
-    let has_crd = top.place("crd").text() == "crd";
     for entry in top.entries("status", found) {
-        if entry.key == "conditions" || entry.key == RECORD_FIELD || (has_crd && entry.key == "observedGeneration") {
+        if entry.key == "conditions"
+            || entry.key == RECORD_FIELD
+            || (top.has("crd") && entry.key == "observedGeneration")
+        {
             let error = Diagnostic::error(&entry.place, format!("the engine writes `status.{}` itself", entry.key));
             found.push(error.help("use another name; extra conditions go under the top-level `conditions`"));
         }
@@ -143,12 +145,11 @@ fn status(top: &Section, found: &mut Diagnostics) -> Vec<StatusPart> {
 }
 
 fn conditions(top: &Section, found: &mut Diagnostics) -> Vec<Condition> {
-    let has_crd = top.place("crd").text() == "crd";
     let mut conditions = Vec::new();
     for entry in top.entries("conditions", found) {
         let mut refuse =
             |place: &Place, message: String, help: &str| found.push(Diagnostic::error(place, message).help(help));
-        if has_crd && ENGINE_CONDITIONS.contains(&&*entry.key) {
+        if top.has("crd") && ENGINE_CONDITIONS.contains(&&*entry.key) {
             let message = format!("the engine writes the condition `{}` itself", entry.key);
             refuse(&entry.place, message, "use another type, or change when a child is ready with its `ready`");
         } else if entry.key.is_empty() || !entry.key.split('/').all(is_label_value) {

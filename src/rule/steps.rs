@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::keys::{self, Section};
+use super::keys;
+use super::section::{Section, not_one_of};
 use super::{Action, Child, Find, Inputs, Lookup, Reach, Rule, Step, Target, Update, fields};
 use crate::kinds::{self, Kind, Shape};
-use crate::object::{FieldPath, Selector, is_dns_label, is_dns_subdomain, is_label_value};
+use crate::object::{FieldPath, Selector, is_dns_subdomain, is_dns_word, is_label_value};
 use crate::template::{Compiler, Loop, Program, Tree};
 use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, nearest};
 
@@ -63,10 +64,10 @@ pub(super) fn kind(api_version: Option<&Node>, name: Option<&Node>, found: &mut 
         None
     };
     let is_api_version = |text: &str| match text.split_once('/') {
-        Some((group, version)) => is_dns_subdomain(group) && is_dns_label(version),
+        Some((group, version)) => is_dns_subdomain(group) && is_dns_word(version),
         None => text == "v1",
     };
-    let is_kind = |text: &str| text.starts_with(char::is_alphabetic) && is_dns_label(&text.to_ascii_lowercase());
+    let is_kind = |text: &str| is_dns_word(&text.to_ascii_lowercase());
     let api_version = literal(api_version, "apiVersion", is_api_version, "`v1`, `apps/v1` or `example.com/v1`");
     let name = literal(name, "kind", is_kind, "`Deployment`");
     let Some(((version_place, api_version), (name_place, name))) = api_version.zip(name) else {
@@ -93,10 +94,10 @@ pub(super) fn kind(api_version: Option<&Node>, name: Option<&Node>, found: &mut 
 
 pub(super) fn plural(section: &Section, found: &mut Diagnostics) -> Option<String> {
     let (node, plural) = (section.get("plural")?, section.string("plural", found)?);
-    if !is_dns_label(plural) {
+    if !is_dns_word(plural) {
         found.push(
             Diagnostic::error(&node.place, format!("`{plural}` cannot be a plural"))
-                .help("use lower-case letters and digits"),
+                .help("use lower-case letters and digits, starting with a letter"),
         );
     }
     Some(plural.into())
@@ -126,8 +127,8 @@ fn lookup(entry: &Entry, found: &mut Diagnostics) -> Lookup {
     let cross_namespace = section.flag("crossNamespace", found);
     let mut compiler = Compiler::new(found);
     let (each, when) = repetition(&section, &mut compiler);
-    let [namespace, name, selector] =
-        ["namespace", "name", "selector"].map(|key| section.get(key).map(|node| compiler.tree(node)));
+    let [namespace, name, selector] = ["namespace", "name", "selector"]
+        .map(|key| section.get(key).map(|node| compiler.tree(&node.with_numbers_as_written())));
     let find = match (name, selector) {
         (Some(name), None) => Find::Name { name, optional },
         (None, Some(selector)) => Find::Selector { common: common_selector(&selector, found), selector },
@@ -237,7 +238,7 @@ fn check_policies(delete: Option<&Tree>, ignore: Option<&Tree>, found: &mut Diag
     if let Some(Tree::Literal(policy, place)) =
         delete.filter(|tree| !matches!(tree.as_str(), Some("cascade" | "retain")))
     {
-        found.push(keys::not_one_of("delete", policy.as_str().unwrap_or(place.text()), &["cascade", "retain"], place));
+        found.push(not_one_of("delete", policy.as_str().unwrap_or(place.text()), &["cascade", "retain"], place));
     }
     let paths = match ignore {
         Some(Tree::List(paths, _)) => paths.as_slice(),
@@ -309,4 +310,13 @@ pub(super) fn spellings(rule: &Rule) -> Vec<&str> {
     strings.extend(rule.env.values().filter_map(|variable| variable.default.as_deref()));
     strings.sort_unstable();
     strings
+}
+
+/// The fixed parts of all selectors, whose numbers are text too.
+pub(super) fn selectors(rule: &Rule) -> Vec<String> {
+    let of_lookups = rule.lookups().filter_map(|(_, lookup)| match &lookup.find {
+        Find::Selector { common, .. } => Some(common),
+        Find::Name { .. } => None,
+    });
+    of_lookups.chain([&rule.watch.selector]).map(Selector::to_string).collect()
 }

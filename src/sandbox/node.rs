@@ -8,6 +8,8 @@ use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Precon
 use kube::core::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::{Api, Client, ResourceExt};
 use serde_json::{Value, json};
+
+use crate::object::json::items;
 use std::path::PathBuf;
 use std::time::Duration;
 use tokio::runtime::Runtime;
@@ -60,10 +62,6 @@ fn api(client: Client, kind: &str, namespace: Option<&str>) -> Api<DynamicObject
         Some(namespace) => Api::namespaced_with(client, namespace, &resource),
         None => Api::all_with(client, &resource),
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 async fn register(kubeconfig: PathBuf) -> Result<Client> {
@@ -131,7 +129,7 @@ enum Fate {
 impl Fate {
     fn of(pod: &DynamicObject, spec: &Value) -> Self {
         let uses = |image| {
-            items(&spec["containers"]).filter_map(|it| it["image"].as_str()).any(|used| used.starts_with(image))
+            items(&spec["containers"]).iter().filter_map(|it| it["image"].as_str()).any(|used| used.starts_with(image))
         };
         let of_job = pod.owner_references().iter().any(|owner| owner.kind == "Job");
         match (uses(NEVER_READY_IMAGE), uses(FAILING_IMAGE), of_job) {
@@ -143,7 +141,7 @@ impl Fate {
     }
 
     fn reported(status: &Value) -> Option<Self> {
-        let ready = items(&status["conditions"]).any(|it| it["type"] == "Ready" && it["status"] == "True");
+        let ready = items(&status["conditions"]).iter().any(|it| it["type"] == "Ready" && it["status"] == "True");
         match status["phase"].as_str()? {
             "Succeeded" => Some(Self::Succeeded),
             "Failed" => Some(Self::Failed),
@@ -161,7 +159,7 @@ impl Fate {
             Self::Failed => ("Failed", ended(1, "Error")),
         };
         let ready = self == Self::Ready;
-        let containers = items(&spec["containers"]).map(|container| {
+        let containers = items(&spec["containers"]).iter().map(|container| {
             json!({
                 "name": container["name"], "image": container["image"], "imageID": "",
                 "ready": ready, "restartCount": 0, "state": state,
@@ -186,7 +184,7 @@ async fn run_pod(client: Client, pod: DynamicObject) -> kube::Result<()> {
         return Ok(());
     }
     if spec["nodeName"].is_null() {
-        if items(&spec["schedulingGates"]).next().is_none() {
+        if items(&spec["schedulingGates"]).is_empty() {
             let binding = json!({"metadata": {"name": name}, "target": {"kind": "Node", "name": NODE_NAME}});
             pods.create_subresource::<_, Value>("binding", &name, &PostParams::default(), &binding).await?;
         }

@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use super::program::{Form, lone_expression};
 use super::{Program, Read};
-use crate::yaml::{Content, Diagnostic, Diagnostics, Entry, Node, Place, nearest};
+use crate::yaml::{self, Content, Diagnostic, Diagnostics, Entry, Node, Place, nearest};
 
 const DIRECTIVES: [&str; 3] = ["$for", "$if", "$merge"];
 const MAX_LOOP_NAMES: usize = 16;
@@ -46,10 +46,6 @@ pub struct Compiler<'a> {
 impl<'a> Compiler<'a> {
     pub fn new(found: &'a mut Diagnostics) -> Compiler<'a> {
         Compiler { found, locals: Vec::new() }
-    }
-
-    pub fn found(&mut self) -> &mut Diagnostics {
-        self.found
     }
 
     fn program(&mut self, source: &str, form: Form, place: &Place) -> Option<Program> {
@@ -155,16 +151,7 @@ fn look_alike(text: &str, place: &Place) -> Option<Diagnostic> {
         let warning = Diagnostic::warning(&place.find("${schema"), "`${...}` is plain text here, not an expression");
         return Some(warning.help(format!("write \"{{{{ {path} }}}}\"")));
     }
-    let invisible = ['\u{a0}', '\u{200b}', '\u{feff}'];
-    if place.text().starts_with(invisible) || place.text().ends_with(invisible) {
-        let warning = Diagnostic::warning(place, "this starts or ends with a no-break or zero-width space");
-        return Some(warning.help("delete it, or put quotes around the value if it is meant"));
-    }
-    let is_curly = place.text().starts_with(['“', '‘', '„']) && place.text().ends_with(['”', '’', '“']);
-    is_curly.then(|| {
-        Diagnostic::warning(place, "these curly quotes become part of the value")
-            .help("write straight quotes: in their place, or around them if they are meant")
-    })
+    yaml::pasted_marks(place)
 }
 
 impl Tree {

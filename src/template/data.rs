@@ -38,6 +38,17 @@ impl Data {
         Data(Value::from_object(Live { object, ready, parsed: OnceLock::new() }))
     }
 
+    /// A live object, or a list of them, with each one's JSON changed.
+    pub fn edit_live(&self, edit: &impl Fn(&mut Json)) -> Data {
+        if let Some(live) = self.0.downcast_object_ref::<Live>() {
+            let mut json = live.object.to_json();
+            edit(&mut json);
+            return Data::live(Object::new(json), live.ready);
+        }
+        let items = self.0.try_iter().ok().filter(|_| self.0.kind() == ValueKind::Seq);
+        items.map_or_else(Data::default, |items| Data::list(items.map(|item| Data(item).edit_live(edit))))
+    }
+
     /// Reading it fails with this message.
     pub fn failure(message: String) -> Data {
         Data(invalid(message).into())

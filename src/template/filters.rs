@@ -20,6 +20,8 @@ pub(super) const MAX_FUEL: u64 = 500_000;
 pub(super) const CONCAT: &str = "bylaw:concat";
 pub(super) const EQUAL: &str = "bylaw:equal";
 pub(super) const UNEQUAL: &str = "bylaw:unequal";
+pub(super) const BEFORE_SLICE: &str = "bylaw:before-slice";
+pub(super) const AFTER_SLICE: &str = "bylaw:after-slice";
 pub(super) const WEIGH_ONE: &str = "bylaw:weigh";
 pub(super) const WEIGH_SEVERAL: &str = "bylaw:weigh-several";
 pub(super) const WEIGH_SEARCHED: &str = "bylaw:weigh-searched";
@@ -153,11 +155,14 @@ const MAX_INDENT: usize = 16;
 /// minijinja's filters keep their names, since the adapters call them; programs are compiled to call the adapters.
 const ADAPTED: &[(&str, Adapt)] = &[
     ("bylaw:capitalize", Adapt::Text),
+    ("bylaw:e", Adapt::Text),
+    ("bylaw:escape", Adapt::Text),
     ("bylaw:format", Adapt::Text),
     ("bylaw:indent", Adapt::Text),
     ("bylaw:lines", Adapt::Text),
     ("bylaw:lower", Adapt::Text),
     ("bylaw:replace", Adapt::Text),
+    ("bylaw:safe", Adapt::Text),
     ("bylaw:split", Adapt::Text),
     ("bylaw:title", Adapt::Text),
     ("bylaw:trim", Adapt::Text),
@@ -208,6 +213,14 @@ pub(super) static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(||
     env.add_filter(EQUAL, equal);
     env.add_filter(UNEQUAL, move |a: &Value, b: &Value| !equal(a, b));
     env.add_filter(CONCAT, |a: &Value, b: &Value| Ok::<_, Error>(to_text(a)? + &to_text(b)?));
+    // Unpacked, this leaves a copy of the subject under the slice's operands.
+    env.add_filter(BEFORE_SLICE, |operands: Rest<Value>| {
+        operands.iter().rev().chain(operands.first()).cloned().collect::<Vec<_>>()
+    });
+    env.add_filter(
+        AFTER_SLICE,
+        |subject: &Value, slice: Value| if is_none(subject) { Value::UNDEFINED } else { slice },
+    );
     env.add_filter("default", default);
     env.add_filter("d", default);
     env.add_filter("join", join);
@@ -289,11 +302,29 @@ fn adapt(state: &mut State, filter: &str, how: Adapt, mut args: Vec<Value>) -> R
     if how == Adapt::Text {
         // Only these two put their arguments into the text.
         let printed = if matches!(filter, "format" | "replace") { args.len() } else { 1 };
-        for arg in args.iter_mut().take(printed).filter(|arg| arg.kind() == ValueKind::Bool || is_none(arg)) {
-            *arg = to_text(arg)?.into();
+        for arg in args.iter_mut().take(printed).filter(|arg| !arg.is_kwargs()) {
+            // These two print a map's values one by one.
+            *arg = if arg.kind() == ValueKind::Map && matches!(filter, "format" | "urlencode") {
+                let entries = arg.try_iter()?.map(|key| {
+                    let value = arg.get_item(&key)?;
+                    Ok((key, if is_none(&value) { value } else { printable(&value)? }))
+                });
+                Value::from_pairs(entries.collect::<Result<Vec<_>, Error>>()?)
+            } else {
+                printable(arg)?
+            };
         }
     }
     state.apply_filter(filter, &args)
+}
+
+/// A value that minijinja prints as rules do.
+fn printable(value: &Value) -> Result<Value, Error> {
+    Ok(if matches!(value.kind(), ValueKind::String | ValueKind::Number) {
+        value.clone()
+    } else {
+        to_text(value)?.into()
+    })
 }
 
 fn to_json(state: &State, value: &Value) -> Result<Json, Error> {

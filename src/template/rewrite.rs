@@ -14,7 +14,7 @@ pub(super) fn rewrite<'s>(original: &Instructions<'s>) -> Vec<Instruction<'s>> {
     for instruction in (0..).map_while(|index| original.get(index)) {
         moved.push(code.len() as u32);
         code.extend(weighing(instruction));
-        code.push(redirect(instruction));
+        code.extend(redirect(instruction));
     }
     moved.push(code.len() as u32);
     for instruction in &mut code {
@@ -38,8 +38,12 @@ fn filter(name: &str, arguments: usize) -> Instruction<'_> {
 }
 
 /// Sends the operators and filters that would treat none and booleans in Python's way to our own.
-fn redirect<'s>(instruction: &Instruction<'s>) -> Instruction<'s> {
-    match *instruction {
+fn redirect<'s>(instruction: &Instruction<'s>) -> Vec<Instruction<'s>> {
+    vec![match *instruction {
+        Instruction::Slice => {
+            let (before, after) = (filter(filters::BEFORE_SLICE, 4), filter(filters::AFTER_SLICE, 2));
+            return vec![before, Instruction::UnpackList(5), Instruction::Slice, after];
+        }
         Instruction::StringConcat => filter(filters::CONCAT, 2),
         Instruction::Eq => filter(filters::EQUAL, 2),
         Instruction::Ne => filter(filters::UNEQUAL, 2),
@@ -47,7 +51,7 @@ fn redirect<'s>(instruction: &Instruction<'s>) -> Instruction<'s> {
             Instruction::ApplyFilter(filters::adapter(name).unwrap_or(name), arguments, id)
         }
         _ => instruction.clone(),
-    }
+    }]
 }
 
 /// What weighs an instruction's operands, and leaves them on the stack.

@@ -47,6 +47,18 @@ impl Node {
         }
     }
 
+    /// With each number as the text that spells it, since `1.10` is another label than `1.1`.
+    pub fn with_numbers_as_written(&self) -> Node {
+        let entry = |entry: &Entry| Entry { value: entry.value.with_numbers_as_written(), ..entry.clone() };
+        let content = match &self.content {
+            Content::Scalar(Value::Number(_)) => Content::Scalar(self.place.text().into()),
+            Content::Scalar(other) => Content::Scalar(other.clone()),
+            Content::List(items) => Content::List(items.iter().map(Node::with_numbers_as_written).collect()),
+            Content::Map(entries) => Content::Map(entries.iter().map(entry).collect()),
+        };
+        Node { place: self.place.clone(), content }
+    }
+
     pub fn entry(&self, key: &str) -> Option<&Entry> {
         match &self.content {
             Content::Map(entries) => entries.iter().find(|entry| entry.key == key),

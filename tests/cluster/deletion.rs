@@ -87,7 +87,7 @@ fn the_finalizer_goes_with_the_last_child_that_needs_it() {
 
 #[test]
 fn a_deleted_namespace_takes_cluster_scoped_children_along_and_skips_the_last_backup() {
-    let world = World::new();
+    let world = World::for_deleting_a_namespace();
     world.add_namespace("doomed");
     world.widget_rule(&[CONFIG, CLUSTER_ROLE, BACKUP].concat());
     let _engine = world.run();

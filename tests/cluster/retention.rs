@@ -81,7 +81,7 @@ fn an_orphan_deletion_keeps_children_elsewhere_though_the_collector_is_quicker_t
 
 #[test]
 fn a_last_backup_that_waits_for_a_lookup_does_not_hold_up_a_deleted_namespace() {
-    let world = World::new();
+    let world = World::for_deleting_a_namespace();
     world.add_namespace("doomed");
     world.widget_rule(LAST_JOB);
     let _engine = world.run();

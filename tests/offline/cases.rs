@@ -85,6 +85,9 @@ fn a_snapshot_is_recorded_only_by_an_update_and_goes_with_its_case() {
     fails_with("-         port: 443\n    +       - name: p8443\n");
     project.write("rules/widget.test.snap", "<<<<<<< ours\n{");
     fails_with("widget.test.snap");
+    let (status, output, _) = project.run("test --update whole");
+    assert!(status == 1 && output.contains("with no filter"), "{output}");
+    assert_eq!(project.read("rules/widget.test.snap"), "<<<<<<< ours\n{");
     project.succeeds("test --update");
     assert!(project.read("rules/widget.test.snap").contains("p8443"));
 

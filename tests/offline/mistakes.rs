@@ -105,6 +105,14 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("an unknown library", "vars:\n", "use: [common]\nvars:\n"),
     ("a duration without a unit", "vars:\n", "finalize: {timeout: 30}\nvars:\n"),
     ("a later format", "vars:\n", "format: 2\nvars:\n"),
+    ("a condition of the engine, under a quoted `crd`", "crd:\n", "conditions: {Ready: {when: true}}\n\"crd\":\n"),
+    ("a version without a letter", "example.com/v1", "example.com/1"),
+    ("a plural that starts with a digit", "crd:\n", "crd:\n  plural: 1ts\n"),
+    (
+        "an unknown type in OpenAPI",
+        "  spec:\n    size: integer | default=1\n    image: string | required=true",
+        "  openAPI:\n    properties: {size: {type: integer}, image: {type: strng}}",
+    ),
 ];
 
 fn project(right: &str, wrong: &str) -> Project {

@@ -131,6 +131,15 @@ fn a_bad_version_channel_maintainer_or_example_is_named() {
 }
 
 #[test]
+fn examples_may_come_as_a_list() {
+    let project = project();
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": documents(&project.read("start.yaml"))});
+    project.write("list.json", &list.to_string());
+    project.succeeds(&format!("{BUNDLE} --version 1.0.0 --example list.json"));
+    assert!(project.read("bundle/manifests/nginx-operator.clusterserviceversion.yaml").contains("start-sample"));
+}
+
+#[test]
 fn each_version_replaces_the_head_of_its_channels() {
     let project = project();
     publish(&project, "0.0.1", "alpha");

@@ -181,3 +181,51 @@ fn a_parent_is_planned_again_when_the_reply_to_its_status_shows_a_field_that_the
     assert_eq!(again_in(json!({})), Some(std::time::Duration::ZERO));
     assert_eq!(again_in(json!({"text": "new"})), None);
 }
+
+#[test]
+fn no_filter_brings_a_secrets_value_into_the_status_or_a_condition() {
+    let rule = r#"
+crd: {}
+lookups: {all: {apiVersion: v1, kind: Secret, selector: {}}}
+vars:
+  one: "{{ lookups.all | first }}"
+  url: "pg://u:{{ vars.one.data.long | b64decode | trim | urlencode }}@h"
+status:
+  name: "{{ vars.one.metadata.name }}"
+  raw: "{{ vars.one.data.long }}"
+  url: "{{ vars.url }}"
+  pin: "{% for it in lookups.all %}pin={{ it.data.short | b64decode }}{% endfor %}"
+conditions:
+  Known: {when: "vars.one.data.short | b64decode == '123'", message: "{{ vars.one.data.long | b64decode | upper }}"}
+"#;
+    let secret = object("v1", "Secret", "login", r#"stringData: {long: "sword@fish\n", short: "123"}"#);
+    let status = first_pass(rule, json!({}), &[secret]).status;
+    let shown = ["name", "raw", "url", "pin"].map(|key| &status[key]);
+    assert_eq!(shown, ["login", "[secret]", "pg://u:%5Bsecret%5D@h", "pin=[secret]"]);
+    let known = status["conditions"].as_array().unwrap().iter().find(|it| it["type"] == "Known").unwrap();
+    assert_eq!([&known["status"], &known["message"]], ["True", "[SECRET]"]);
+}
+
+#[test]
+fn someone_elses_kind_is_cluster_scoped_where_cross_namespace_names_no_namespace() {
+    let rule = r#"
+lookups: {issuer: {apiVersion: certs.example/v1, kind: Issuer, name: main, crossNamespace: true}}
+children:
+  copy:
+    crossNamespace: true
+    template: {apiVersion: certs.example/v1, kind: Issuer, spec: "{{ lookups.issuer.spec }}"}"#;
+    let outcome = first_pass(rule, json!({}), &[object("certs.example/v1", "Issuer", "main", "spec: {a: 1}")]);
+    let child = &outcome.rendered[0].manifest;
+    assert_eq!((&child["metadata"]["namespace"], &child["spec"]), (&Value::Null, &json!({"a": 1})));
+}
+
+#[test]
+fn a_number_in_a_selector_keeps_its_spelling() {
+    let rule = "lookups: {all: {apiVersion: v1, kind: Pod, selector: {v: 1.10}}}\ncrd: {}\nstatus: {name: '{{ lookups.all[0].metadata.name }}'}";
+    let pods = [("a", "1.1"), ("b", "1.10")]
+        .map(|(name, v)| object("v1", "Pod", name, &format!("metadata: {{labels: {{v: '{v}'}}}}")));
+    assert_eq!(first_pass(rule, json!({}), &pods).status["name"], "b");
+    assert_ne!(load(rule).rules[0].digest, load(&rule.replace("1.10", "1.1")).rules[0].digest);
+    let set = bylaw::rule::RuleSet::from_text("a.yaml", "watch: {apiVersion: v1, kind: Pod, selector: {v: 1.10}}");
+    assert_eq!(set.rules[0].watch.selector.to_string(), "v=1.10");
+}

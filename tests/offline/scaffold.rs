@@ -126,3 +126,32 @@ fn text_that_looks_like_a_template_comes_back_byte_for_byte() {
     }
     assert_eq!(rendered[1]["spec"], spec);
 }
+
+#[test]
+fn selectors_still_select_what_they_did() {
+    let (project, _) = imported(
+        "
+{apiVersion: v1, kind: Service, metadata: {name: shop, namespace: shop}, spec: {selector: {app.kubernetes.io/managed-by: Helm}}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: shop, namespace: shop}
+spec:
+  selector: {matchLabels: {app: shop}}
+  template: {metadata: {labels: {app: shop, app.kubernetes.io/managed-by: Helm}}}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: shop, namespace: shop}
+spec: {ingress: [{from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: shop, team: shop}}}]}]}
+",
+    );
+    project.write("other.yaml", &project.read("examples/shop.yaml").replace("name: shop", "name: other"));
+    let rendered = documents(&project.succeeds("render other.yaml --namespace elsewhere"));
+    let of = |kind: &str| &rendered.iter().find(|object| object["kind"] == kind).unwrap()["spec"];
+    assert_eq!(of("Deployment")["template"]["metadata"]["labels"]["app.kubernetes.io/managed-by"], "Helm");
+    assert_eq!(
+        of("NetworkPolicy")["ingress"][0]["from"][0]["namespaceSelector"]["matchLabels"],
+        json!({"kubernetes.io/metadata.name": "elsewhere", "team": "shop"})
+    );
+}

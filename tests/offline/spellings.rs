@@ -30,7 +30,10 @@ fn savings(text: &str) -> Vec<(&'static str, Vec<u8>)> {
 #[test]
 fn other_line_ends_encodings_and_indentation_give_the_same_children() {
     let pairs = [
+        ("rules/demo.yaml", "examples/demo.yaml"),
         ("rules/memcached.yaml", "examples/memcached.yaml"),
+        ("rules/nginx.yaml", "examples/nginx.yaml"),
+        ("rules/ochacafe.yaml", "examples/ochacafe.yaml"),
         ("examples/postgres/rule.yaml", "examples/postgres/orders.yaml"),
         ("examples/webapp/rule.yaml", "examples/webapp/hello.yaml"),
     ];
@@ -70,6 +73,14 @@ fn a_parent_that_the_api_server_would_refuse_is_refused_at_the_line_at_fault() {
         project.write("parent.yaml", &parent.replacen(right, wrong, 1));
         project.refuses("render parent.yaml", 1, &parts);
     }
+}
+
+#[test]
+fn curly_quotes_in_a_parent_are_kept_as_the_server_would_and_pointed_out() {
+    let parent = shipped("examples/demo.yaml") + "  image: “nginx:1.27”\n";
+    let project = Project::with(&[("rules/demo.yaml", &shipped("rules/demo.yaml")), ("parent.yaml", &parent)]);
+    let (status, output, errors) = project.run("render parent.yaml");
+    assert!(status == 0 && output.contains("“nginx:1.27”") && errors.contains("curly quotes"), "{errors}");
 }
 
 #[test]

@@ -130,6 +130,11 @@ fn none_is_empty_to_loops_and_is_replaced_by_default() {
         ("[spec.no is none, spec.no == none, none is defined, spec.no != 0]", "[true, true, false, true]"),
         ("[spec.no | length, spec.no | join(',')]", "[0, '']"),
         ("[spec.no | upper, spec.no | b64encode, spec.no | int, spec.no | dns_name, spec.no | first]", "[]"),
+        ("[spec.no | escape, spec.no | e, spec.no | safe, spec.no[:3], spec.no.more[1:]]", "[]"),
+        (
+            "[spec.no[:7] | default('latest'), spec.name[:2], spec.ports[::-1], spec.ports[2:]]",
+            "[latest, we, [443, 80], []]",
+        ),
     ]);
 }
 
@@ -225,5 +230,15 @@ fn minijinjas_own_filters_are_there() {
         ("[3, 1, 3] | unique | sort(reverse=true) | zip(spec.ports) | list", "[[3, 80], [1, 443]]"),
         ("'a,b' | split(',') | reverse | chain(['c']) | batch(2) | list", "[[b, a], [c]]"),
         (r"'a\nb' | indent(2) | replace('b', 'c') | title", r#""A\n  C""#),
+    ]);
+}
+
+#[test]
+fn a_filter_on_text_reads_booleans_and_lists_as_text_does() {
+    assert_expressions(&[
+        ("spec.debug | escape", "'true'"),
+        ("[spec.debug] | trim", "'[true]'"),
+        ("{'a': spec.debug, 'b': spec.no, 'c': 'x y'} | urlencode", "'a=true&c=x%20y'"),
+        ("'%s %03d' | format([spec.debug], spec.size)", "'[true] 002'"),
     ]);
 }

@@ -123,3 +123,10 @@ fn a_hash_that_would_overflow_a_float_is_text_as_it_is_to_kubectl() {
     assert_eq!(read, json!({"a": "4345521e70094708", "b": ["4345521e70094708", "-1e999", 1000], "1e999": "c"}));
     assert_says(&try_load("vars: {a: .inf}").unwrap_err(), &["must be finite", "quotes"]);
 }
+
+#[test]
+fn a_quoted_choice_of_an_enum_may_hold_a_comma() {
+    let set = load(r#"crd: {spec: {order: 'string | enum=["a,b", c] default="a,b"'}}"#);
+    let schema = set.rules[0].crd.as_ref().unwrap().schema();
+    assert_eq!(schema["properties"]["spec"]["properties"]["order"]["enum"], json!(["a,b", "c"]));
+}

@@ -43,7 +43,22 @@ const DEFAULTS: &[(&[&str], &str)] = &[
     (&["terminationMessagePolicy"], "File"),
 ];
 
-pub fn clean(object: &mut Node) {
+/// The keys of the labels that these objects' selectors ask for. Such a label must stay, whoever set it.
+pub fn selected_labels(objects: &[Node]) -> Vec<String> {
+    let mut selected = Vec::new();
+    for mut object in objects.iter().cloned() {
+        edit::walk(&mut object, &mut |keys, node| match keys {
+            [.., "selector" | "matchLabels"] => {
+                selected.extend(edit::entries(node, &[]).iter().map(|it| it.key.clone()))
+            }
+            [.., "matchExpressions", "key"] => selected.extend(node.as_str().map(String::from)),
+            _ => {}
+        });
+    }
+    selected
+}
+
+pub fn clean(object: &mut Node, selected: &[String]) {
     let is_live = object.at(&["metadata", "uid"]).or(object.at(&["metadata", "resourceVersion"])).is_some();
     let kind = kind_of(object);
     let is_builtin = kinds::builtin(&kind).is_some();
@@ -52,10 +67,6 @@ pub fn clean(object: &mut Node) {
     if is_live && is_builtin {
         remove_allocated(object, &kind.name);
     }
-    // A label that a selector asks for must stay, whoever set it.
-    let selectors = [&["spec", "selector", "matchLabels"][..], &["spec", "selector"]];
-    let selected: Vec<String> =
-        selectors.iter().flat_map(|keys| edit::entries(object, keys)).map(|entry| entry.key.clone()).collect();
     edit::walk(object, &mut |keys, node| {
         match keys {
             [.., "metadata", "annotations"] => remove(node, &[], |entry| starts_with_any(entry, TOOL_ANNOTATIONS)),

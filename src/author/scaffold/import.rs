@@ -28,6 +28,7 @@ pub fn draft(kind: &Kind, given: &[Node]) -> Result<Draft> {
     let left_out = notes.clone();
     let home = sort::home(given);
     let names = Names::new(&objects, home, &kind.name.to_lowercase());
+    let selected = clean::selected_labels(&objects);
     let mut children: Vec<Child> = Vec::new();
     for object in &mut objects {
         notes.extend(sort::cautions(object));
@@ -38,7 +39,7 @@ pub fn draft(kind: &Kind, given: &[Node]) -> Result<Draft> {
         let own = if is_only { "" } else { names.suffix(name_of(object)).unwrap_or(name_of(object)) };
         let id = unique(&camel_case(&format!("{own}-{}", kind.name)), |id| children.iter().any(|it| it.id == id));
         let mut template = object.clone();
-        clean::clean(&mut template);
+        clean::clean(&mut template, &selected);
         names.make_template(&mut template);
         notes.extend(clash(object, &template, &names));
         children.push(Child { id, options: options(object, home), name: name_of(object).into(), kind, template });

@@ -89,7 +89,10 @@ impl Names {
         match keys {
             _ if edit::has_delimiters(written) => None,
             ["metadata", "name"] => self.template(written),
-            [.., "subjects", "namespace"] => (written == self.home).then(|| "{{ metadata.namespace }}".into()),
+            [.., "subjects", "namespace"] | [.., "namespaceSelector", _, "kubernetes.io/metadata.name" | "values"] => {
+                (written == self.home).then(|| "{{ metadata.namespace }}".into())
+            }
+            [.., "namespaceSelector", _, _] => None,
             // That label names the program, not this instance of it.
             [.., "app.kubernetes.io/name"] => None,
             [.., "labels" | "matchLabels" | "selector", _] | [.., "matchExpressions", "values"] => {

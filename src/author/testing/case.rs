@@ -11,7 +11,8 @@ use crate::kinds::Kind;
 use crate::object::json;
 use crate::plan::Preview;
 use crate::rule::Rule;
-use crate::rule::keys::{Form, Key, Section, key, required};
+use crate::rule::Section;
+use crate::rule::keys::{Form, Key, key, required};
 use crate::yaml::{self, Diagnostic, Diagnostics, Node, Place, Source, suggest};
 
 pub const CASE: &[Key] = &[

@@ -8,7 +8,8 @@ use super::result::Planned;
 use super::snapshots::Snapshots;
 use super::{Failure, shown};
 use crate::rule::Rule;
-use crate::rule::keys::{Form, Key, Section, key};
+use crate::rule::Section;
+use crate::rule::keys::{Form, Key, key};
 use crate::template::JsonPath;
 use crate::yaml::{Content, Diagnostic, Diagnostics, Entry, Node, Place, suggest};
 

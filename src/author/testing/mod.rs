@@ -79,7 +79,7 @@ pub fn run(file: &File, rules: &[Arc<Rule>], options: &Options) -> Report {
         found.push(error.help("write one with `name`, `parent` and `expect`, or remove the file"));
     }
 
-    let mut snapshots = Snapshots::read(&file.path, options.update, &mut found);
+    let mut snapshots = Snapshots::read(&file.path, options, &mut found);
     let path = file.path.to_string_lossy();
     let is_chosen = |case: &&Case| {
         options.filters.is_empty() || options.filters.iter().any(|it| case.name.contains(it) || path.contains(it))

@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use serde_json::Value;
 
-use super::{Failure, shown};
+use super::{Failure, Options, shown};
 use crate::object::json;
 use crate::rule::ENGINE_CONDITIONS;
 use crate::rule::files::unreadable;
@@ -22,12 +22,16 @@ pub(super) struct Snapshots {
 }
 
 impl Snapshots {
-    pub fn read(test_file: &Path, update: bool, found: &mut Diagnostics) -> Snapshots {
-        let path = test_file.with_extension("snap");
+    pub fn read(test_file: &Path, options: &Options, found: &mut Diagnostics) -> Snapshots {
+        let (path, update) = (test_file.with_extension("snap"), options.update);
         let stored = match read(&path) {
-            // A damaged file, as after a merge, is what an update is for.
-            Err(_) if update => None,
-            stored => found.keep(stored),
+            // A damaged file, as after a merge, is what an update is for, unless that would leave some cases out.
+            Err(_) if update && options.filters.is_empty() => None,
+            Err(error) => {
+                found.push(error.help("`bylaw test --update`, with no filter, writes it anew"));
+                return Snapshots { path, update: false, changed: false, by_case: BTreeMap::new() };
+            }
+            Ok(stored) => Some(stored),
         };
         Snapshots { path, update, changed: stored.is_none(), by_case: stored.unwrap_or_default() }
     }

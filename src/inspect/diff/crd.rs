@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::fields::{self, Field};
-use crate::cluster::{Client, Scope};
+use crate::cluster::Client;
+use crate::engine::breaking_changes;
 use crate::object::{Failure, FailureKind, Name, Object, Request, Verb};
 use crate::rule::crd::{self, Crd, installed};
 
@@ -61,18 +62,14 @@ pub(super) async fn compare(
     let (fields, breaking, broken_objects, rejection) = Default::default();
     let name = wanted.name().into();
     let mut change = CrdChange { name, action: CrdAction::Create, fields, breaking, broken_objects, rejection };
-    if let Some(stored) = installed::stored_resource(live) {
+    if installed::stored_version(live).is_some() {
         if !installed::is_ours(live) {
             return Ok(Some(CrdChange { action: CrdAction::LeaveAlone, ..change }));
         }
         change.action = CrdAction::Update;
         change.fields = fields::between(&outline(live), &outline(&wanted.manifest));
-        change.breaking = crd::breaking_changes(live, &wanted.manifest);
+        change.breaking = breaking_changes(client, live, wanted).await?;
         change.broken_objects = parents.iter().filter_map(|object| fault(wanted, object)).collect();
-        // As for the engine, nothing breaks where nothing is stored.
-        if !change.breaking.is_empty() && matches!(client.peek(&Scope::all(stored)).await, Ok((false, _))) {
-            change.breaking.clear();
-        }
     }
     change.rejection = match rehearse(client, wanted, Verb::Apply(&wanted.successor(live))).await {
         Err(failure) if failure.kind == FailureKind::Invalid => Some(failure.message),

@@ -72,13 +72,9 @@ pub(super) fn narrow(live: &mut Value, manifest: &Value) {
             live.retain(|key, _| wanted.contains_key(key));
             live.iter_mut().for_each(|(key, value)| narrow(value, &manifest[key]));
         }
-        (Value::Array(live), Value::Array(wanted)) => {
+        (Value::Array(live), Value::Array(_)) => {
             for (index, item) in live.iter_mut().enumerate() {
-                let twin = match item.get("name") {
-                    Some(name) => wanted.iter().find(|other| other["name"] == *name),
-                    None => wanted.get(index),
-                };
-                twin.into_iter().for_each(|twin| narrow(item, twin));
+                crate::object::json::twin(item, index, manifest).into_iter().for_each(|twin| narrow(item, twin));
             }
         }
         _ => {}

@@ -167,11 +167,10 @@ impl World for Rehearsal<'_> {
                 cache.map(|cache| cache.lock().select(namespace, selector))
             }
         };
-        let mut found = match found {
+        let found = match found {
             Err(failure) if matches!(failure.kind, FailureKind::NotFound | FailureKind::KindMissing) => Vec::new(),
             found => found?,
         };
-        found.sort_by(|a, b| (a.name.name(), &a.name).cmp(&(b.name.name(), &b.name)));
         self.note_secrets(&lookup.target.kind, &found);
         Ok(found)
     }

@@ -65,7 +65,8 @@ pub async fn survey(mirror: &Mirror, question: &Question<'_>) -> Result<Survey> 
             let records: Vec<Record> = Record::all(&json).into_iter().filter_map(|(_, record)| record.ok()).collect();
             if is_ours || !records.is_empty() {
                 children.read(records.iter().flat_map(|record| &record.children)).await;
-                let reports = is_ours || records.iter().any(|it| json["status"]["bylaw"]["rule"] == it.rule);
+                let reports =
+                    is_ours || records.iter().any(|it| json["status"][crate::rule::RECORD_FIELD]["rule"] == it.rule);
                 survey.parents.push(Parent::new(&json, &records, reports, |entry| children.health(entry)));
                 records.iter().for_each(|record| rollouts.add(record, &object.name));
             }

@@ -137,7 +137,16 @@ fn set(name: &str, value: &str, field: &mut Field) -> Result<(), String> {
         }
         "enum" => {
             let list = value.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(value);
-            let choices = list.split(',').map(|choice| choice.trim().trim_matches(['"', '\'']));
+            let mut quote = None;
+            let is_separator = |c: char| {
+                match (quote, c) {
+                    (Some(open), _) if c == open => quote = None,
+                    (None, '"' | '\'') if list.len() < value.len() => quote = Some(c),
+                    _ => {}
+                }
+                c == ',' && quote.is_none()
+            };
+            let choices = list.split(is_separator).map(|choice| choice.trim().trim_matches(['"', '\'']));
             let is_text = schema["type"] == "string";
             schema[name] =
                 choices.map(|it| if is_text { Ok(it.into()) } else { number(it) }).collect::<Result<_, _>>()?;

@@ -13,12 +13,13 @@ use serde_json::{Map, Value, json};
 pub use guard::breaking_changes;
 pub use validate::{apply_defaults, validate};
 
-use super::keys::{self, Section};
+use super::keys;
+use super::section::{Section, not_one_of};
 use super::{RECORD_FIELD, StatusPart, Watch, steps};
 use crate::kinds::{self, Shape};
 use crate::object::digest::{Digest, hex};
 use crate::object::stamp::MANAGED_BY_LABEL;
-use crate::object::{FieldPath, MANAGER, Segment, is_dns_label};
+use crate::object::{FieldPath, MANAGER, Segment, is_dns_word};
 use crate::template::JsonPath;
 use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, Place, suggest};
 
@@ -87,10 +88,10 @@ pub(super) fn parse(
     let mut names = json!({"kind": kind.name, "plural": plural, "singular": kind.name.to_lowercase()});
     for key in ["shortNames", "categories"].into_iter().filter(|key| section.get(key).is_some()) {
         let written = section.strings(key, found);
-        for (name, place) in written.iter().filter(|(name, _)| !is_dns_label(name)) {
+        for (name, place) in written.iter().filter(|(name, _)| !is_dns_word(name)) {
             found.push(
                 Diagnostic::error(place, format!("`{name}` cannot be in `{key}`"))
-                    .help("use lower-case letters and digits"),
+                    .help("use lower-case letters and digits, starting with a letter"),
             );
         }
         names[key] = written.into_iter().map(|(name, _)| name).collect();
@@ -140,7 +141,7 @@ fn spec(section: &Section, types: &mut simple::Types, found: &mut Diagnostics) -
                         .help("write the schema of `spec` alone"),
                 );
             }
-            check_cel(&schema, node, found);
+            check_open_api(&schema, node, found);
             schema
         }
         None => types.fields(section.entries("spec", found), found),
@@ -166,13 +167,21 @@ fn spec(section: &Section, types: &mut simple::Types, found: &mut Diagnostics) -
     (spec, required)
 }
 
-fn check_cel(schema: &Value, node: &Node, found: &mut Diagnostics) {
+fn check_open_api(schema: &Value, node: &Node, found: &mut Diagnostics) {
+    const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "string"];
+    if let Some((written, name)) = node.get("type").and_then(|it| Some((it, found.keep(it.string())?)))
+        && !TYPES.contains(&name)
+    {
+        found.push(not_one_of("type", name, &TYPES, &written.place));
+    }
     for rule in schema[VALIDATIONS].as_array().into_iter().flatten().filter_map(|it| it["rule"].as_str()) {
         markers::check_rule(rule, schema, &node.get(VALIDATIONS).unwrap_or(node).place, found);
     }
     let properties = node.get("properties").and_then(|fields| fields.map().ok()).unwrap_or_default();
-    properties.iter().for_each(|field| check_cel(&schema["properties"][&field.key], &field.value, found));
-    node.get("items").into_iter().for_each(|items| check_cel(&schema["items"], items, found));
+    properties.iter().for_each(|field| check_open_api(&schema["properties"][&field.key], &field.value, found));
+    for key in ["items", "additionalProperties"] {
+        node.get(key).into_iter().for_each(|inner| check_open_api(&schema[key], inner, found));
+    }
 }
 
 fn status_schema(section: &Section, parts: &[StatusPart], types: &mut simple::Types, found: &mut Diagnostics) -> Value {

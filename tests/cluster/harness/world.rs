@@ -63,6 +63,11 @@ impl World {
         Self::alone(Options { controllers: Vec::new(), stand_in_node: false, ..Options::default() })
     }
 
+    /// Deleting a namespace goes through every kind, which takes minutes among the other tests' CRDs.
+    pub fn for_deleting_a_namespace() -> Self {
+        Self::alone(Options::default())
+    }
+
     fn on(sandbox: Result<Arc<Sandbox>, String>) -> Self {
         let sandbox = sandbox.unwrap_or_else(|error| panic!("this test needs a control plane: {error}"));
         let id = format!("t{:04}", next_number());
