@@ -35,6 +35,9 @@ pub struct Cache {
     seen: u64,
     /// The names in the list that is coming in.
     listed: HashSet<Name>,
+    /// Whether the cluster has gone back in time, as one restored from a backup has. Until a list is whole, what is
+    /// held stays, lest a reader take part of the list for all; but none of it counts as newer.
+    rewound: bool,
 }
 
 /// A hash to file something under.
@@ -49,7 +52,14 @@ pub fn parent_term(kind: &str, namespace: &str, name: &str) -> u64 {
 
 impl Cache {
     pub fn new(index: Index) -> Cache {
-        Cache { objects: BTreeMap::new(), index, terms: BTreeSet::new(), seen: 0, listed: HashSet::new() }
+        Cache {
+            objects: BTreeMap::new(),
+            index,
+            terms: BTreeSet::new(),
+            seen: 0,
+            listed: HashSet::new(),
+            rewound: false,
+        }
     }
 
     pub fn get(&self, name: &Name) -> Option<&Arc<Object>> {
@@ -91,17 +101,15 @@ impl Cache {
         match *signal {
             Signal::Listing => self.listed.clear(),
             Signal::Page(version, items) => {
-                // A cluster that was restored from a backup has gone back in time, and nothing we hold is ahead.
-                if version < self.seen {
-                    self.clear(tell);
-                }
+                self.rewound |= version < self.seen;
                 self.seen = version;
                 items.iter().for_each(|item| self.absorb_listed(item, tell));
             }
             Signal::Listed => {
                 let listed = std::mem::take(&mut self.listed);
-                let vanished = self.all().filter(|it| it.version <= self.seen && !listed.contains(&it.name));
+                let vanished = self.all().filter(|it| !self.is_ahead(it) && !listed.contains(&it.name));
                 vanished.cloned().collect::<Vec<_>>().iter().for_each(|object| self.remove(object, tell));
+                self.rewound = false;
             }
             Signal::Changed(item) => {
                 self.seen = item.version;
@@ -119,9 +127,13 @@ impl Cache {
         }
     }
 
+    fn is_ahead(&self, held: &Object) -> bool {
+        held.version > self.seen && !self.rewound
+    }
+
     fn absorb_listed(&mut self, item: &Item, tell: &mut dyn FnMut(Shift)) {
         // Even at the same version it may read differently, since its CRD's schema may have changed.
-        if self.get(&item.name).is_none_or(|held| held.version <= self.seen) {
+        if self.get(&item.name).is_none_or(|held| !self.is_ahead(held)) {
             self.put_item(item, true, tell);
         }
         self.listed.extend(self.objects.get_key_value(&item.name).map(|(name, _)| name.clone()));
@@ -242,8 +254,9 @@ mod tests {
     #[test]
     fn a_list_from_a_restored_cluster_replaces_newer_objects() {
         let mut cache = Cache::new(Index::None);
-        feed(&mut cache, "list", 50, &[pod("n/a", 40, "x")]);
-        feed(&mut cache, "list", 20, &[pod("n/a", 10, "x")]);
+        feed(&mut cache, "list", 50, &[pod("n/a", 40, "x"), pod("n/b", 41, "x")]);
+        cache.absorb(&Signal::Page(20, &[]), &mut |shift| panic!("{} went before the list was whole", shift.new.name));
+        assert_eq!(feed(&mut cache, "list", 20, &[pod("n/a", 10, "x")]), ["n/a", "-n/b"]);
         assert_eq!(version(&cache), Some(10));
     }
 

@@ -117,11 +117,15 @@ impl Queue {
         Queue { state: Mutex::default(), changed: Notify::new(), workers }
     }
 
-    /// Starts afresh, with no job running.
     pub fn open(&self) {
+        self.state.lock().open = true;
+    }
+
+    /// Forgets all work. No job may be running.
+    pub fn clear(&self) {
         let mut state = self.state.lock();
         state.lines.values_mut().for_each(|line| *line = Line::default());
-        (state.open, state.running, state.timers) = (true, 0, BTreeSet::new());
+        (state.running, state.timers) = (0, BTreeSet::new());
     }
 
     /// Gives out no more jobs.

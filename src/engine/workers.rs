@@ -40,6 +40,7 @@ pub async fn work(engine: &Arc<Engine>) {
         }
         engine.queue.close();
         jobs.shutdown().await;
+        engine.queue.clear();
         engine.pace.note(Duration::ZERO, false);
         // What a leader remembers is out of date once another has led.
         engine.all_served().iter().for_each(|served| served.ledger.lock().clear());

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::pod::Scope;
 use crate::kinds;
 use crate::object::json::items;
-use crate::rule::scope::{defining, is_namespaced, seems_namespaced};
+use crate::rule::scope::{defining, is_namespaced};
 use crate::rule::{Child, Find, Reach, Rule, Target, Update};
 
 const READ: &[&str] = &["get", "list", "watch"];
@@ -53,8 +53,7 @@ impl Permissions {
     /// What it takes to remove a rule's finalizer from its parents.
     pub fn to_release(rule: &Rule, rules: &[Arc<Rule>]) -> Self {
         let (mut permissions, kind) = (Self::default(), &rule.watch.kind);
-        let is_cluster_scoped = is_namespaced(kind, rules) == Some(false);
-        let grants = if is_cluster_scoped { &mut permissions.cluster } else { &mut permissions.served };
+        let grants = if is_namespaced(kind, rules) { &mut permissions.served } else { &mut permissions.cluster };
         grants.allow(Resource::new(kind.group(), &rule.parent_plural()), &["list", "patch"]);
         permissions
     }
@@ -64,8 +63,8 @@ impl Permissions {
         let resource = |suffix: &str| Resource::new(kind.group(), &format!("{plural}{suffix}"));
         let (grants, events) = match is_namespaced(kind, rules) {
             // Kubernetes keeps the Events of a cluster-scoped object in `default`.
-            Some(false) => (&mut self.cluster, Some(self.named.entry("default".into()).or_default())),
-            _ => (&mut self.served, None),
+            false => (&mut self.cluster, Some(self.named.entry("default".into()).or_default())),
+            true => (&mut self.served, None),
         };
         grants.allow(resource(""), READ);
         // Without a CRD of ours, the record of children is an annotation.
@@ -84,7 +83,7 @@ impl Permissions {
 
     fn add_target(&mut self, target: &Target, verbs: &[&'static str], rules: &[Arc<Rule>]) {
         let grants = match &target.reach {
-            _ if !seems_namespaced(&target.kind, rules) => &mut self.cluster,
+            _ if !is_namespaced(&target.kind, rules) => &mut self.cluster,
             Reach::Namespace(namespace) => self.named.entry(namespace.clone()).or_default(),
             Reach::Parent | Reach::Anywhere => &mut self.served,
         };
@@ -96,7 +95,7 @@ impl Permissions {
 
 /// Whether all that a rule does is in its parent's namespace.
 pub fn stays_in_namespace(rule: &Rule, rules: &[Arc<Rule>]) -> bool {
-    is_namespaced(&rule.watch.kind, rules) != Some(false)
+    is_namespaced(&rule.watch.kind, rules)
         && !rule.children().any(|(_, child)| child.cross_namespace)
         && !rule.lookups().any(|(_, lookup)| lookup.cross_namespace)
 }

@@ -151,7 +151,7 @@ impl<W: World> Pass<'_, W> {
 
     /// Deletes these children, then takes all that is the engine's off the parent.
     async fn let_go(&mut self, candidates: BTreeMap<Key, Candidate>) -> Result<(), Superseded> {
-        if self.parent.is_paused() && !candidates.is_empty() {
+        if self.parent.is_paused() && candidates.values().any(|it| self.may_delete(it)) {
             self.outcome
                 .problems
                 .push(Problem::new(Reason::Paused, "children must be deleted, and the parent is paused"));

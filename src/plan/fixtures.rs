@@ -44,7 +44,7 @@ impl<'a> Fixtures<'a> {
         Arc::new(Resource {
             kind: kind.clone(),
             plural: kind.guess_plural(),
-            namespaced: scope::seems_namespaced(kind, self.rules),
+            namespaced: scope::is_namespaced(kind, self.rules),
             has_status: true,
         })
     }

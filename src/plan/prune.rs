@@ -72,11 +72,17 @@ impl<W: World> Pass<'_, W> {
         Ok(done)
     }
 
+    /// False if what was seen of it rules that out.
+    pub fn may_delete(&self, candidate: &Candidate) -> bool {
+        candidate.seen.as_ref().is_none_or(|object| self.is_deletable(&candidate.kind, object, &object.meta()))
+    }
+
     /// Deletes the object if it is provably ours. False if that must wait.
-    async fn delete(&mut self, Candidate { kind, name, id, mut seen }: Candidate) -> Result<bool, Stop> {
-        if seen.as_ref().is_some_and(|object| !self.is_deletable(&kind, object, &object.meta())) {
+    async fn delete(&mut self, candidate: Candidate) -> Result<bool, Stop> {
+        if !self.may_delete(&candidate) {
             return Ok(true);
         }
+        let Candidate { kind, name, id, mut seen } = candidate;
         if let Some(delay) = self.input.hold_deletes {
             self.again_in(delay);
             return Ok(false);

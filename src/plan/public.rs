@@ -1,4 +1,4 @@
-//! What the status and conditions' texts are rendered from: all that the steps gave, without Secrets' values.
+//! What the steps gave, without Secrets' values, for the status fields and conditions' texts that might show one.
 //!
 //! Masking the result would not do, since a filter can change a value past finding.
 
@@ -12,28 +12,22 @@ use crate::object::Object;
 use crate::rule::Action;
 use crate::template::{Context, Data};
 
-fn blank(secret: &mut Value) {
-    let values = secret.get_mut("data").and_then(Value::as_object_mut).into_iter().flat_map(|data| data.values_mut());
-    values.filter(|value| *value != "").for_each(|value| *value = BASE64_STANDARD.encode(HIDDEN).into());
-    if let Some(Value::Object(annotations)) = secret.pointer_mut("/metadata/annotations") {
-        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
-    }
-}
-
 impl<W: World> Pass<'_, W> {
     pub fn public_context(&mut self) -> Context {
-        let status = self.rule.status.iter().map(|part| &part.inputs);
-        if !status.chain(self.rule.conditions.iter().map(|it| &it.inputs)).any(|inputs| inputs.secret) {
+        let in_status = self.rule.status.iter().any(|part| part.inputs.secret);
+        if !in_status && !self.rule.conditions.iter().any(|condition| condition.may_show_secret) {
             return self.context.clone();
         }
         let mut parent = self.parent.json.clone();
         if self.rule.watch.kind.is_secret() {
-            blank(&mut parent);
+            self.blank(&mut parent);
         }
         let (mut context, mut given) = (Parent::new(&Object::new(parent)).context(self.input.operator), Vec::new());
         for (step, settled) in self.rule.steps.iter().zip(&self.settled) {
             given.push(match &step.action {
-                _ if step.target().is_some_and(|target| target.kind.is_secret()) => settled.data.edit_live(&blank),
+                _ if step.target().is_some_and(|target| target.kind.is_secret()) => {
+                    settled.data.edit_live(&|secret| self.blank(secret))
+                }
                 _ if !step.inputs.secret => settled.data.clone(),
                 Action::Var(tree) => {
                     tree.render(&context, &mut self.budget).ok().flatten().map(|it| Data::json(&it)).unwrap_or_default()
@@ -43,5 +37,16 @@ impl<W: World> Pass<'_, W> {
             context = self.bind(&context, step, given.iter());
         }
         context
+    }
+
+    fn blank(&self, secret: &mut Value) {
+        let data = secret.get_mut("data").and_then(Value::as_object_mut).into_iter().flat_map(|it| it.values_mut());
+        data.filter(|value| *value != "").for_each(|value| *value = BASE64_STANDARD.encode(HIDDEN).into());
+        if let Some(Value::Object(annotations)) = secret.pointer_mut("/metadata/annotations") {
+            annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        }
+        for copies in ["/metadata/annotations", "/metadata/labels"] {
+            secret.pointer_mut(copies).into_iter().for_each(|copies| self.mask.value(copies));
+        }
     }
 }

@@ -85,7 +85,8 @@ impl<W: World> Pass<'_, W> {
         let mut fields: Map<String, Value> = earlier.iter().map(|key| (key.clone(), Value::Null)).collect();
         for part in &self.rule.status {
             let inputs = self.walked.then(|| self.inherit(&part.inputs.steps)).filter(|inputs| !inputs.unknown);
-            let mut value = match inputs.map(|inputs| (part.tree.render(public, &mut self.budget), inputs.missing)) {
+            let context = if part.inputs.secret { public } else { &self.context };
+            let mut value = match inputs.map(|inputs| (part.tree.render(context, &mut self.budget), inputs.missing)) {
                 Some((Ok(value), _)) => value.unwrap_or_default(),
                 Some((Err(_), Some(_))) => Value::Null,
                 // What cannot be known now stays as it was.
@@ -140,14 +141,14 @@ impl<W: World> Pass<'_, W> {
             .when
             .truth(&self.context, &mut self.budget)
             .or_else(|error| if missing { Ok(None) } else { Err(error) })?;
-        let mut texts = [None, None];
+        let (mut texts, context) = ([None, None], if condition.may_show_secret { public } else { &self.context });
         for (text, tree) in texts.iter_mut().zip([&condition.reason, &condition.message]) {
-            let rendered = tree.as_ref().map_or(Ok(None), |tree| tree.render_text(public, &mut self.budget));
+            let rendered = tree.as_ref().map_or(Ok(None), |tree| tree.render_text(context, &mut self.budget));
             *text =
                 rendered.or_else(|error| if missing { Ok(None) } else { Err(error) })?.filter(|text| !text.is_empty());
         }
         let [reason, message] = texts
-            .map(|text| text.map(|text| shorten(if condition.inputs.secret { self.mask.text(&text) } else { text })));
+            .map(|text| text.map(|text| shorten(if condition.may_show_secret { self.mask.text(&text) } else { text })));
         let name = condition.name.clone();
         Ok(Finding {
             holds,

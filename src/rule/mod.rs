@@ -190,6 +190,8 @@ pub struct Condition {
     pub reason: Option<Tree>,
     pub message: Option<Tree>,
     pub inputs: Inputs,
+    /// Whether its reason or message, and not only its `when`, may hold a Secret's value.
+    pub may_show_secret: bool,
 }
 
 #[derive(Debug)]

@@ -160,7 +160,8 @@ fn conditions(top: &Section, found: &mut Diagnostics) -> Vec<Condition> {
         let reason = section.get("reason").map(|node| compiler.tree(node));
         let message = section.get("message").map(|node| compiler.tree(node));
         if let Some(when) = section.get("when").and_then(|node| compiler.expression(node)) {
-            conditions.push(Condition { name: entry.key.clone(), when, reason, message, inputs: Inputs::default() });
+            let (name, inputs) = (entry.key.clone(), Inputs::default());
+            conditions.push(Condition { name, when, reason, message, inputs, may_show_secret: false });
         }
     }
     conditions

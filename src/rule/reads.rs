@@ -29,8 +29,12 @@ pub(super) fn of_step(step: &Step) -> Vec<&Read> {
 }
 
 pub(super) fn of_condition(condition: &Condition) -> Vec<&Read> {
-    let texts = condition.reason.iter().chain(&condition.message).flat_map(Tree::reads);
-    condition.when.reads.iter().chain(texts).collect()
+    condition.when.reads.iter().chain(of_texts(condition)).collect()
+}
+
+/// Of its reason and message.
+pub(super) fn of_texts(condition: &Condition) -> Vec<&Read> {
+    condition.reason.iter().chain(&condition.message).flat_map(Tree::reads).collect()
 }
 
 fn of_reports(rule: &Rule) -> impl Iterator<Item = &Read> {

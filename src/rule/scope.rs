@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Reach, Rule, Target};
+use super::{Reach, Rule};
 use crate::kinds::{self, Kind};
 
 /// The rule whose CRD defines the kind.
@@ -10,20 +10,24 @@ pub fn defining<'a>(kind: &Kind, rules: &'a [Arc<Rule>]) -> Option<&'a Rule> {
     rules.iter().map(Arc::as_ref).find(|rule| rule.crd.is_some() && rule.watch.kind.same_as(kind))
 }
 
-/// Unknown for someone else's kind.
-pub fn is_namespaced(kind: &Kind, rules: &[Arc<Rule>]) -> Option<bool> {
-    let defined = || Some(defining(kind, rules)?.crd.as_ref()?.namespaced);
-    kinds::builtin(kind).map(|known| known.namespaced).or_else(defined)
+/// For someone else's kind this is a guess, from how the rules use it.
+pub fn is_namespaced(kind: &Kind, rules: &[Arc<Rule>]) -> bool {
+    known(kind, rules).unwrap_or_else(|| {
+        let (mut has_none, mut has_one) = (false, false);
+        for rule in rules {
+            let children = rule.children().map(|(_, it)| (&it.target, it.cross_namespace));
+            let targets = children.chain(rule.lookups().map(|(_, it)| (&it.target, it.cross_namespace)));
+            for (target, crosses) in targets.filter(|(target, _)| target.kind.same_as(kind)) {
+                // With no namespace written, `crossNamespace` can only mean that the kind has none.
+                has_none |= crosses && target.reach == Reach::Parent;
+                has_one |= target.reach != Reach::Parent || (!crosses && known(&rule.watch.kind, rules) == Some(true));
+            }
+        }
+        has_one || !has_none
+    })
 }
 
-/// The same, with a guess for someone else's kind.
-pub fn seems_namespaced(kind: &Kind, rules: &[Arc<Rule>]) -> bool {
-    // With no namespace written, `crossNamespace` can only mean that the kind has none.
-    let says_not =
-        |(target, crosses): (&Target, bool)| crosses && target.reach == Reach::Parent && target.kind.same_as(kind);
-    is_namespaced(kind, rules).unwrap_or_else(|| {
-        let children = rules.iter().flat_map(|rule| rule.children()).map(|(_, it)| (&it.target, it.cross_namespace));
-        let lookups = rules.iter().flat_map(|rule| rule.lookups()).map(|(_, it)| (&it.target, it.cross_namespace));
-        !children.chain(lookups).any(says_not)
-    })
+fn known(kind: &Kind, rules: &[Arc<Rule>]) -> Option<bool> {
+    let defined = || Some(defining(kind, rules)?.crd.as_ref()?.namespaced);
+    kinds::builtin(kind).map(|known| known.namespaced).or_else(defined)
 }

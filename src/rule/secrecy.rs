@@ -46,18 +46,21 @@ pub(super) fn check(rule: &mut Rule, found: &mut Diagnostics) {
     }
     rule.status.iter().for_each(|part| refuse(part.tree.reads(), "the status"));
     for condition in &rule.conditions {
-        refuse(condition.reason.iter().chain(&condition.message).flat_map(Tree::reads).collect(), "a condition");
+        refuse(reads::of_texts(condition), "a condition");
     }
 
     let is_secret = |reads: Vec<&Read>| flow.of(reads) > Exposure::None;
     let status: Vec<bool> = rule.status.iter().map(|part| is_secret(part.tree.reads())).collect();
-    let conditions: Vec<bool> = rule.conditions.iter().map(|it| is_secret(reads::of_condition(it))).collect();
+    let conditions: Vec<_> =
+        rule.conditions.iter().map(|it| (is_secret(reads::of_condition(it)), is_secret(reads::of_texts(it)))).collect();
     let steps = flow.steps;
     for (step, exposure) in rule.steps.iter_mut().zip(steps) {
         step.inputs.secret = exposure > Exposure::None || (step.group() == "children" && is_secret_kind(step));
     }
     rule.status.iter_mut().zip(status).for_each(|(part, secret)| part.inputs.secret = secret);
-    rule.conditions.iter_mut().zip(conditions).for_each(|(condition, secret)| condition.inputs.secret = secret);
+    for (condition, secret) in rule.conditions.iter_mut().zip(conditions) {
+        (condition.inputs.secret, condition.may_show_secret) = secret;
+    }
 }
 
 fn is_secret_kind(step: &Step) -> bool {
@@ -95,6 +98,10 @@ impl<'a> Flow<'a> {
 
     fn of_step(&self, read: &Read, index: usize, step: &Step, whole: Exposure) -> Exposure {
         let field = read.path.iter().skip(1).flatten().next().map(String::as_str);
+        let is_name = read.key(1) == Some("metadata") && read.key(2) == Some("name");
+        let is_written = matches!(step.action, Action::Child(_)) && field != Some("status") && !is_name;
+        // A child holds whatever its template put in it.
+        let copied = if is_written { whole.min(Exposure::Possible) } else { Exposure::None };
         match &step.action {
             Action::Var(_) if read.key(0).is_none() => whole.min(Exposure::Possible),
             Action::Var(_) => match read.key(1).and_then(|key| self.fields.get(&(index, key))) {
@@ -102,9 +109,8 @@ impl<'a> Flow<'a> {
                 None if whole == Exposure::Possible && field == Some("metadata") => Exposure::None,
                 None => whole,
             },
-            _ if is_secret_kind(step) => of_secret(field),
-            Action::Child(_) if field != Some("status") && read.key(2) != Some("name") => whole.min(Exposure::Possible),
-            _ => Exposure::None,
+            _ if is_secret_kind(step) => of_secret(field).max(copied),
+            _ => copied,
         }
     }
 }

@@ -302,14 +302,15 @@ fn adapt(state: &mut State, filter: &str, how: Adapt, mut args: Vec<Value>) -> R
     if how == Adapt::Text {
         // Only these two put their arguments into the text.
         let printed = if matches!(filter, "format" | "replace") { args.len() } else { 1 };
+        // These print a map's values one by one.
+        let by_key = filter == "urlencode"
+            || (filter == "format" && args.first().and_then(Value::as_str).is_some_and(|it| it.contains("%(")));
         for arg in args.iter_mut().take(printed).filter(|arg| !arg.is_kwargs()) {
-            // These two print a map's values one by one.
-            *arg = if arg.kind() == ValueKind::Map && matches!(filter, "format" | "urlencode") {
-                let entries = arg.try_iter()?.map(|key| {
-                    let value = arg.get_item(&key)?;
-                    Ok((key, if is_none(&value) { value } else { printable(&value)? }))
-                });
-                Value::from_pairs(entries.collect::<Result<Vec<_>, Error>>()?)
+            *arg = if by_key && arg.kind() == ValueKind::Map {
+                let entries = arg.try_iter()?.map(|key| Ok((key.clone(), arg.get_item(&key)?)));
+                let present = entries.collect::<Result<Vec<_>, Error>>()?.into_iter().filter(|(_, it)| !is_none(it));
+                let printed = present.map(|(key, value)| Ok((key, printable(&value)?)));
+                Value::from_pairs(printed.collect::<Result<Vec<_>, Error>>()?)
             } else {
                 printable(arg)?
             };

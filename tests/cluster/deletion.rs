@@ -86,6 +86,16 @@ fn the_finalizer_goes_with_the_last_child_that_needs_it() {
 }
 
 #[test]
+fn a_paused_parent_is_not_held_for_a_child_that_is_retained() {
+    let role = edit(CLUSTER_ROLE, "  role:\n", "  role:\n    delete: retain\n");
+    let (world, _engine) = serving(&[CONFIG, &role, "\nfinalize: {}"].concat(), "");
+    world.patch("widget/a", "metadata: {annotations: {bylaw.dev/paused: 'true'}}");
+    world.delete("widget/a");
+    world.gone("widget/a");
+    world.get("clusterrole/$ID");
+}
+
+#[test]
 fn a_deleted_namespace_takes_cluster_scoped_children_along_and_skips_the_last_backup() {
     let world = World::for_deleting_a_namespace();
     world.add_namespace("doomed");

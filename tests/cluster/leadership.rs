@@ -95,7 +95,8 @@ fn a_leader_that_cannot_renew_stops_writing_before_another_starts_and_stands_by(
     proxy.inject(|call| call.is_about("leases").then_some(Fault::Hang));
     edit_until_handover(&world, &successor);
     assert_one_writer_at_a_time(&deposed.user, &successor.user);
-    assert!(deposed.logged("standing by") > before);
+    until("the old leader to stand by", || deposed.logged("standing by") > before);
+    until("its plans to end", || deposed.metric("bylaw_queue_running", &[]) == 0.0);
 
     proxy.heal();
     proxy.cut();

@@ -194,6 +194,7 @@ status:
   name: "{{ vars.one.metadata.name }}"
   raw: "{{ vars.one.data.long }}"
   url: "{{ vars.url }}"
+  length: "{{ vars.one.data.long | b64decode | length }}"
   pin: "{% for it in lookups.all %}pin={{ it.data.short | b64decode }}{% endfor %}"
 conditions:
   Known: {when: "vars.one.data.short | b64decode == '123'", message: "{{ vars.one.data.long | b64decode | upper }}"}
@@ -202,8 +203,27 @@ conditions:
     let status = first_pass(rule, json!({}), &[secret]).status;
     let shown = ["name", "raw", "url", "pin"].map(|key| &status[key]);
     assert_eq!(shown, ["login", "[secret]", "pg://u:%5Bsecret%5D@h", "pin=[secret]"]);
+    assert_eq!(status["length"], 11);
     let known = status["conditions"].as_array().unwrap().iter().find(|it| it["type"] == "Known").unwrap();
     assert_eq!([&known["status"], &known["message"]], ["True", "[SECRET]"]);
+}
+
+#[test]
+fn a_secrets_value_that_a_child_holds_does_not_reach_the_status() {
+    let rule = r#"
+crd: {}
+children:
+  login:
+    generate: {key: {}}
+    template: {apiVersion: v1, kind: Secret, metadata: {annotations: {sum: "{{ generated.key | sha256 }}"}}}
+  copy: {template: {apiVersion: v1, kind: ConfigMap, data: {name: "{{ children.login.data.key | b64decode }}"}}}
+status:
+  sum: "{{ children.login.metadata.annotations.sum }}"
+  copy: "{{ children.copy.data.name }}"
+  name: "{{ children.login.metadata.name }}"
+"#;
+    let status = first_pass(rule, json!({}), &[]).status;
+    assert_eq!(["sum", "copy", "name"].map(|key| &status[key]), ["[secret]", "[secret]", "a"]);
 }
 
 #[test]
@@ -217,6 +237,10 @@ children:
     let outcome = first_pass(rule, json!({}), &[object("certs.example/v1", "Issuer", "main", "spec: {a: 1}")]);
     let child = &outcome.rendered[0].manifest;
     assert_eq!((&child["metadata"]["namespace"], &child["spec"]), (&Value::Null, &json!({"a": 1})));
+
+    let in_namespace = format!("crd: {{}}{}", rule.replace("    crossNamespace: true\n", ""));
+    let outcome = first_pass(&in_namespace, json!({}), &[object("certs.example/v1", "Issuer", "main", "spec: {}")]);
+    assert_eq!(outcome.rendered[0].manifest["metadata"]["namespace"], "default");
 }
 
 #[test]

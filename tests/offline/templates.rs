@@ -240,5 +240,8 @@ fn a_filter_on_text_reads_booleans_and_lists_as_text_does() {
         ("[spec.debug] | trim", "'[true]'"),
         ("{'a': spec.debug, 'b': spec.no, 'c': 'x y'} | urlencode", "'a=true&c=x%20y'"),
         ("'%s %03d' | format([spec.debug], spec.size)", "'[true] 002'"),
+        ("'%s' | format({'a': true})", r#"'{"a":true}'"#),
+        ("'%(a)s' | format({'a': true, 'b': none})", "'true'"),
     ]);
+    assert!(render(r#""{{ '%(a)s' | format({'a': none}) }}""#, &json!({})).is_err());
 }
