@@ -18,11 +18,13 @@ impl<W: World> Pass<'_, W> {
         if !in_status && !self.rule.conditions.iter().any(|condition| condition.may_show_secret) {
             return self.context.clone();
         }
-        let mut parent = self.parent.json.clone();
-        if self.rule.watch.kind.is_secret() {
+        let blanked = self.rule.watch.kind.is_secret().then(|| {
+            let mut parent = self.parent.json.clone();
             self.blank(&mut parent);
-        }
-        let (mut context, mut given) = (Parent::new(&Object::new(parent)).context(self.input.operator), Vec::new());
+            Parent::new(&Object::new(parent))
+        });
+        let (mut context, mut given) =
+            (blanked.as_ref().unwrap_or(&self.parent).context(self.input.operator), Vec::new());
         for (step, settled) in self.rule.steps.iter().zip(&self.settled) {
             given.push(match &step.action {
                 _ if step.target().is_some_and(|target| target.kind.is_secret()) => {
@@ -42,9 +44,6 @@ impl<W: World> Pass<'_, W> {
     fn blank(&self, secret: &mut Value) {
         let data = secret.get_mut("data").and_then(Value::as_object_mut).into_iter().flat_map(|it| it.values_mut());
         data.filter(|value| *value != "").for_each(|value| *value = BASE64_STANDARD.encode(HIDDEN).into());
-        if let Some(Value::Object(annotations)) = secret.pointer_mut("/metadata/annotations") {
-            annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
-        }
         for copies in ["/metadata/annotations", "/metadata/labels"] {
             secret.pointer_mut(copies).into_iter().for_each(|copies| self.mask.value(copies));
         }
