@@ -15,7 +15,7 @@ use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope, Resource};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value};
 
-use super::{Kind, Shape};
+use super::Shape;
 
 pub struct Builtin {
     pub api_version: &'static str,
@@ -96,10 +96,6 @@ static BUILTINS: &[Builtin] = &[
 
 pub fn builtins() -> &'static [Builtin] {
     BUILTINS
-}
-
-pub fn builtin(kind: &Kind) -> Option<&'static Builtin> {
-    BUILTINS.iter().find(|known| known.kind == kind.name && known.api_version == kind.api_version)
 }
 
 impl Builtin {
