@@ -1,5 +1,6 @@
 //! YAML as kubectl reads it, with the place of every value, and the diagnostics that point at those places.
 
+mod decode;
 mod diagnostic;
 mod node;
 mod pasted;

@@ -5,8 +5,6 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Diagnostic;
-
 /// The largest rule file: all that a ConfigMap can hold.
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 
@@ -21,26 +19,6 @@ impl Source {
     pub fn new(path: impl Into<PathBuf>, text: &str) -> Arc<Source> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         Arc::new(Source { path: path.into(), text })
-    }
-
-    /// Reads UTF-8, or UTF-16 with a byte order mark.
-    pub fn decode(path: &Path, bytes: &[u8]) -> Result<Arc<Source>, Diagnostic> {
-        let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-            let (pairs, odd) = rest.as_chunks::<2>();
-            let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-            String::from_utf16(&units).ok().filter(|_| odd.is_empty())
-        };
-        let text = match bytes {
-            [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-            [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-            _ => String::from_utf8(bytes.to_vec()).ok(),
-        };
-        if let Some(text) = text.filter(|text| !text.contains('\0')) {
-            return Ok(Source::new(path, &text));
-        }
-        let lossy = Source::new(path, &String::from_utf8_lossy(bytes));
-        let at = lossy.text.find(['\u{fffd}', '\0']).unwrap_or(0);
-        Err(Diagnostic::error(&Place::new(&lossy, at..at), "the file is not UTF-8 text").help("save it as UTF-8"))
     }
 }
 
