@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::format::check_format;
 use super::keys;
-use super::parse::check_format;
 use super::section::Section;
 use crate::template::{Compiler, Tree};
 use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, Place, suggest};

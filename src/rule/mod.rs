@@ -4,12 +4,15 @@ pub mod crd;
 mod duration;
 mod fields;
 pub mod files;
+mod format;
 pub mod keys;
+mod kind;
 mod library;
 mod order;
 mod parallel;
 mod parse;
 mod reads;
+mod reserved;
 pub mod scope;
 mod secrecy;
 mod section;
@@ -21,6 +24,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use duration::parse_duration;
+pub use reserved::{ENGINE_CONDITIONS, RECORD_FIELD};
 pub use section::Section;
 pub use set::{RuleSet, load};
 
@@ -28,11 +32,6 @@ use crate::kinds::{Kind, Shape};
 use crate::object::Selector;
 use crate::template::{Loop, Program, Read, Tree};
 use crate::yaml::Place;
-
-/// The conditions that the engine itself writes.
-pub const ENGINE_CONDITIONS: [&str; 3] = ["Ready", "Reconciling", "Stalled"];
-/// The status field that holds the parent's record.
-pub const RECORD_FIELD: &str = "bylaw";
 
 #[derive(Debug)]
 pub struct Rule {

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::format::check_format;
 use super::keys;
 use super::library::{Imports, Library};
 use super::section::Section;
 use super::{
     Action, Condition, ENGINE_CONDITIONS, EnvVar, Finalize, Inputs, RECORD_FIELD, Rollout, Rule, StatusPart, Step,
-    Watch, crd, order, reads, secrecy, steps,
+    Watch, crd, kind, order, reads, secrecy, steps,
 };
 use crate::kinds::Kind;
 use crate::object::digest::Digest;
@@ -19,7 +20,6 @@ use crate::object::{Selector, is_dns_label, is_label_value};
 use crate::template::{Compiler, MapTree, Read, Tree};
 use crate::yaml::{Diagnostic, Diagnostics, Node, Place};
 
-const FORMAT: usize = 1;
 const DEFAULT_ROLLOUT_TIMEOUT: Duration = Duration::from_secs(600);
 /// Vars, lookups and children together.
 const MAX_STEPS: usize = 1000;
@@ -42,7 +42,13 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
     let watch = watch(&top, found);
     let finalize = top.section("finalize", keys::FINALIZE, found);
     let status = status(&top, found);
-    let group_place = &node.at(&["watch", "apiVersion"]).unwrap_or(node).place;
+    let parent = crd::Parent {
+        kind: &watch.kind,
+        group_place: &node.at(&["watch", "apiVersion"]).unwrap_or(node).place,
+        plural: watch.plural.as_deref(),
+        status_keys: status.iter().filter_map(|part| part.key.as_deref()).collect(),
+        has_computed_status_keys: status.iter().any(|part| part.key.is_none()),
+    };
     let mut rule = Rule {
         name: top.string("name", found).map_or_else(|| watch.kind.name.to_lowercase(), String::from),
         formerly: Vec::new(),
@@ -50,9 +56,7 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
         digest: 0,
         revision: 0,
         reads_parent: false,
-        crd: top
-            .section("crd", keys::CRD, found)
-            .map(|it| crd::parse(&it, &watch, group_place, &status, &imports.types, found)),
+        crd: top.section("crd", keys::CRD, found).map(|it| crd::parse(&it, &parent, &imports.types, found)),
         env: env(&top, found),
         steps: steps::parse(&top, finalize.as_ref(), found),
         conditions: conditions(&top, found),
@@ -84,14 +88,6 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
     (found.errors() == errors).then_some(rule)
 }
 
-/// Whether this program can read the document at all.
-pub(super) fn check_format(section: &Section, found: &mut Diagnostics) -> bool {
-    let Some(node) = section.get("format").filter(|node| node.to_json() != FORMAT) else { return true };
-    let message = format!("this bylaw reads format {FORMAT}, not {}", node.place.text());
-    found.push(Diagnostic::error(&node.place, message).help(format!("write `format: {FORMAT}`, or upgrade bylaw")));
-    false
-}
-
 fn name(top: &Section, rule: &mut Rule, found: &mut Diagnostics) {
     let formerly = top.strings("formerly", found);
     let written = top.get("name").map(|node| (rule.name.clone(), node.place.clone()));
@@ -112,9 +108,9 @@ fn watch(top: &Section, found: &mut Diagnostics) -> Watch {
     });
     // That a kind is unknown is no news where the rule defines it.
     let mut about_kind = Diagnostics::default();
-    let kind = steps::kind(section.get("apiVersion"), section.get("kind"), &mut about_kind);
+    let kind = kind::parse(section.get("apiVersion"), section.get("kind"), &mut about_kind);
     about_kind.into_sorted().into_iter().filter(|it| it.is_error() || !top.has("crd")).for_each(|it| found.push(it));
-    Watch { kind, plural: steps::plural(&section, found), selector: selector.unwrap_or_default() }
+    Watch { kind, plural: kind::plural(&section, found), selector: selector.unwrap_or_default() }
 }
 
 fn env(top: &Section, found: &mut Diagnostics) -> BTreeMap<String, EnvVar> {

@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::keys;
 use super::section::{Section, not_one_of};
-use super::{Action, Child, Find, Inputs, Lookup, Reach, Rule, Step, Target, Update, fields};
+use super::{Action, Child, Find, Inputs, Lookup, Reach, Rule, Step, Target, Update, fields, kind};
 use crate::kinds::{self, Kind, Shape};
-use crate::object::{FieldPath, Selector, is_dns_subdomain, is_dns_word, is_label_value};
+use crate::object::{FieldPath, Selector, is_label_value};
 use crate::template::{Compiler, Loop, Program, Tree};
-use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, nearest};
+use crate::yaml::{Diagnostic, Diagnostics, Entry};
 
 pub(super) const SELECTOR_HELP: &str = "write a map such as `{app: web}`, or a string such as `app=web,tier!=db`";
 const DEFAULT_GENERATED_LENGTH: usize = 32;
@@ -47,62 +47,6 @@ pub(super) fn parse(top: &Section, finalize: Option<&Section>, found: &mut Diagn
     steps
 }
 
-/// A literal `apiVersion` and `kind`. Their absence is for the caller to report.
-pub(super) fn kind(api_version: Option<&Node>, name: Option<&Node>, found: &mut Diagnostics) -> Kind {
-    let mut literal = |node: Option<&Node>, key: &str, valid: fn(&str) -> bool, example: &str| {
-        let (node, text) = node.and_then(|node| Some((node, found.keep(node.string())?)))?;
-        let error = if text.contains("{{") || text.contains("{%") {
-            Diagnostic::error(&node.place, format!("`{key}` cannot be a template"))
-                .help("permissions are derived from it; write one child for each kind, and choose with `if`")
-        } else if !valid(text) {
-            Diagnostic::error(&node.place, format!("`{text}` cannot be a value of `{key}`"))
-                .help(format!("write it like {example}"))
-        } else {
-            return Some((node.place.clone(), text.to_owned()));
-        };
-        found.push(error);
-        None
-    };
-    let is_api_version = |text: &str| match text.split_once('/') {
-        Some((group, version)) => is_dns_subdomain(group) && is_dns_word(version),
-        None => text == "v1",
-    };
-    let is_kind = |text: &str| is_dns_word(&text.to_ascii_lowercase());
-    let api_version = literal(api_version, "apiVersion", is_api_version, "`v1`, `apps/v1` or `example.com/v1`");
-    let name = literal(name, "kind", is_kind, "`Deployment`");
-    let Some(((version_place, api_version), (name_place, name))) = api_version.zip(name) else {
-        return Kind::new("", "");
-    };
-    let kind = Kind { api_version, name };
-    let siblings =
-        || kinds::builtins().iter().filter(|known| known.api_version == kind.api_version).map(|known| known.kind);
-    let is_reserved = !kind.group().contains('.') || siblings().next().is_some();
-    if kinds::builtin(&kind).is_none() && is_reserved {
-        let unknown = format!("{} has no kind `{}`", kind.api_version, kind.name);
-        found.push(
-            match (kinds::builtins().iter().find(|known| known.kind == kind.name), nearest(&kind.name, siblings())) {
-                (Some(known), _) => Diagnostic::error(&version_place, unknown)
-                    .help(format!("write `apiVersion: {}`", known.api_version)),
-                (None, Some(known)) => Diagnostic::error(&name_place, unknown).help(format!("did you mean `{known}`?")),
-                (None, None) => Diagnostic::warning(&name_place, format!("{unknown} that this bylaw knows"))
-                    .help("if the cluster serves it, it will work, but its fields are not checked"),
-            },
-        );
-    }
-    kind
-}
-
-pub(super) fn plural(section: &Section, found: &mut Diagnostics) -> Option<String> {
-    let (node, plural) = (section.get("plural")?, section.string("plural", found)?);
-    if !is_dns_word(plural) {
-        found.push(
-            Diagnostic::error(&node.place, format!("`{plural}` cannot be a plural"))
-                .help("use lower-case letters and digits, starting with a letter"),
-        );
-    }
-    Some(plural.into())
-}
-
 /// `for` comes first, so that `if` and all else can read its variables.
 fn repetition(section: &Section, compiler: &mut Compiler) -> (Option<Loop>, Option<Program>) {
     (
@@ -122,8 +66,8 @@ fn reach(namespace: Option<&Tree>, may_be_merged: bool, cross_namespace: bool) -
 
 fn lookup(entry: &Entry, found: &mut Diagnostics) -> Lookup {
     let section = Section::new(&entry.value, keys::LOOKUP, "a lookup", &entry.place, found);
-    let kind = kind(section.get("apiVersion"), section.get("kind"), found);
-    let (plural, optional) = (plural(&section, found), section.flag("optional", found));
+    let kind = kind::parse(section.get("apiVersion"), section.get("kind"), found);
+    let (plural, optional) = (kind::plural(&section, found), section.flag("optional", found));
     let cross_namespace = section.flag("crossNamespace", found);
     let mut compiler = Compiler::new(found);
     let (each, when) = repetition(&section, &mut compiler);
@@ -184,7 +128,7 @@ fn child(entry: &Entry, finalizing: bool, found: &mut Diagnostics) -> Child {
             Diagnostic::error(&directive.place, "`$if` cannot drop a whole child").help("write `if` beside `template`"),
         );
     }
-    let kind = kind(api_version, name, found);
+    let kind = kind::parse(api_version, name, found);
     let mut compiler = Compiler::new(found);
     let (each, when) = repetition(&section, &mut compiler);
     let mut template =
@@ -221,7 +165,7 @@ fn child(entry: &Entry, finalizing: bool, found: &mut Diagnostics) -> Child {
         update,
         adopt: section.flag("adopt", found),
         generate: generate(&section, &kind, found),
-        target: Target { plural: plural(&section, found), kind, reach },
+        target: Target { plural: kind::plural(&section, found), kind, reach },
         template,
         shape,
         each,

@@ -1,12 +1,10 @@
 //! The markers of a SimpleSchema field.
 
-use std::sync::LazyLock;
-
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::simple::{Field, default_to};
-use super::{PRESERVE, VALIDATIONS, apply_defaults, validate};
+use super::field::{Field, default_to};
+use super::{VALIDATIONS, apply_defaults, cel, validate};
 use crate::yaml::{self, Diagnostic, Diagnostics, Place, Source, suggest};
 
 /// Each marker, with the OpenAPI types that can have it; empty for any.
@@ -28,9 +26,6 @@ const MARKERS: &[(&str, &[&str])] = &[
     ("listMapKey", &["array"]),
     ("validation", &[]),
 ];
-/// The CEL parser recurses on nesting.
-const MAX_RULE_NESTING: usize = 32;
-const MAX_RULE_LENGTH: usize = 4096;
 
 pub(super) fn apply(written: &str, field: &mut Field, place: &Place, found: &mut Diagnostics) {
     let mut markers = found.keep(split(written, place)).unwrap_or_default();
@@ -55,7 +50,7 @@ pub(super) fn apply(written: &str, field: &mut Field, place: &Place, found: &mut
         } else if let Err(help) = set(name, &value, field) {
             found.push(Diagnostic::error(&at, format!("`{name}` cannot be `{value}`")).help(help));
         } else if name == "validation" {
-            check_rule(&value, &field.schema, &at, found);
+            cel::check_rule(&value, &field.schema, &at, found);
         }
     }
     let schema = &field.schema;
@@ -209,52 +204,4 @@ pub(super) fn add_validation(schema: &mut Value, rule: &str, message: Option<&st
         validation["message"] = message.trim().into();
     }
     push(&mut schema[VALIDATIONS], validation);
-}
-
-pub(super) fn is_within_limits(rule: &str) -> bool {
-    let depths = rule.chars().scan(0usize, |depth, c| {
-        *depth = (*depth + usize::from("([{".contains(c))).saturating_sub(usize::from(")]}".contains(c)));
-        Some(*depth)
-    });
-    rule.len() <= MAX_RULE_LENGTH && depths.max() <= Some(MAX_RULE_NESTING)
-}
-
-/// Reports a CEL rule that does not parse, or that reads a field of `self` which `schema` lacks.
-pub(super) fn check_rule(rule: &str, schema: &Value, place: &Place, found: &mut Diagnostics) {
-    static FIELD: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?-u)\b(?:self|oldSelf)((?:\.\w+)+)(\(?)").expect("the pattern is valid"));
-    if !is_within_limits(rule) {
-        let message =
-            format!("the CEL rule is past the limit of {MAX_RULE_LENGTH} characters or {MAX_RULE_NESTING} levels");
-        return found.push(Diagnostic::error(place, message).help("split it into several"));
-    }
-    if let Some(cause) = super::validate::cel_syntax_error(rule) {
-        let help = "CEL is not Jinja: write `&&`, `||`, `!` and `has(self.field)`";
-        return found.push(Diagnostic::error(place, format!("invalid CEL: {cause}")).help(help));
-    }
-    for path in FIELD.captures_iter(rule) {
-        let mut keys: Vec<&str> = path[1].split('.').skip(1).collect();
-        keys.truncate(keys.len() - usize::from(!path[2].is_empty()));
-        let mut schema = schema;
-        for key in keys {
-            let Some(fields) =
-                schema["properties"].as_object().filter(|_| schema[PRESERVE] != true && !key.contains("__"))
-            else {
-                break;
-            };
-            let Some(field) = fields.get(key) else {
-                let help = if key == "spec" {
-                    "`self` is the spec already".into()
-                } else {
-                    suggest(key, fields.keys().map(String::as_str))
-                };
-                found.push(
-                    Diagnostic::error(&place.find(key), format!("the CEL rule reads `{key}`, which is not declared"))
-                        .help(help),
-                );
-                break;
-            };
-            schema = field;
-        }
-    }
 }

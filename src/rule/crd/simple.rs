@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{PRESERVE, VALIDATIONS, apply_defaults, markers};
+use super::field::{Field, default_to};
+use super::{PRESERVE, markers};
 use crate::kinds;
 use crate::yaml::{Content, Diagnostic, Diagnostics, Entry, Node, Place, suggest};
 
@@ -11,11 +12,6 @@ const QUANTITY: &str = r"^[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE
 /// Named types can multiply each other, so what they expand to is bounded.
 const MAX_FIELDS: usize = 20_000;
 const MAX_DEPTH: usize = 32;
-
-pub(super) struct Field {
-    pub schema: Value,
-    pub required: bool,
-}
 
 pub(super) struct Types<'a> {
     /// The rule's own come first, and so win over a library's.
@@ -160,13 +156,4 @@ impl<'a> Types<'a> {
         self.trail.pop();
         field
     }
-}
-
-/// The API server checks a default before it fills in the defaults inside it, so where a check would
-/// need those, they are written out.
-pub(super) fn default_to(schema: &mut Value, mut default: Value) {
-    if schema.get(VALIDATIONS).is_some() || schema.get("required").is_some() {
-        apply_defaults(schema, &mut default);
-    }
-    schema["default"] = default;
 }

@@ -3,7 +3,7 @@
 use regex::Regex;
 use serde_json::Value;
 
-use super::markers::is_within_limits;
+use super::cel::{is_within_limits, on_large_stack};
 use super::{PRESERVE, VALIDATIONS};
 use crate::object::json;
 use crate::yaml::suggest;
@@ -46,21 +46,6 @@ pub fn validate(schema: &Value, value: &Value) -> Vec<String> {
         }
     }
     faults
-}
-
-pub(super) fn cel_syntax_error(rule: &str) -> Option<String> {
-    let error = on_large_stack(|| kube_cel::cel::Program::compile(rule).err().map(|error| error.to_string()));
-    let text = error.unwrap_or_else(|| Some("it cannot be parsed".into()))?;
-    let first = text.lines().next().unwrap_or_default();
-    let cause = first.split_once("Syntax error: ").map_or(first, |(_, cause)| cause);
-    Some(cause.split(" expecting ").next().unwrap_or(cause).into())
-}
-
-/// The CEL parser has deep frames, and panics on some malformed input; nothing is then given.
-fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
-    std::thread::scope(|scope| {
-        std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, work).ok()?.join().ok()
-    })
 }
 
 fn check(schema: &Value, value: &Value, path: &str, faults: &mut Vec<String>, has_rules: &mut bool) {

@@ -1,0 +1,19 @@
+//! One field of a schema while it is being built, and how it is given a default.
+
+use serde_json::Value;
+
+use super::{VALIDATIONS, apply_defaults};
+
+pub(super) struct Field {
+    pub schema: Value,
+    pub required: bool,
+}
+
+/// Sets the schema's default. The API server checks a default before it fills in the defaults inside it, so where a
+/// check would need those, they are written out.
+pub(super) fn default_to(schema: &mut Value, mut default: Value) {
+    if schema.get(VALIDATIONS).is_some() || schema.get("required").is_some() {
+        apply_defaults(schema, &mut default);
+    }
+    schema["default"] = default;
+}
