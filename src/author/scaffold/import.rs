@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use serde_json::Value;
 
+use super::child::Child;
 use super::edit::{self, scalar, text};
+use super::identifier::{camel_case, unique};
 use super::names::Names;
 use super::settings::{self, Setting};
 use super::sort::{self, kind_of, name_of, title};
@@ -13,45 +15,38 @@ use super::{Draft, clean};
 use crate::kinds::{self, Kind};
 use crate::yaml::{self, Diagnostic, Node};
 
-pub struct Child {
-    pub id: String,
-    pub kind: Kind,
-    /// In the manifests.
-    name: String,
-    /// The lines that stand beside `template`.
-    options: Vec<&'static str>,
-    pub template: Node,
-}
-
-pub fn draft(kind: &Kind, given: &[Node]) -> Result<Draft> {
-    let (mut objects, mut notes) = choose(given)?;
-    let left_out = notes.clone();
-    let home = sort::home(given);
-    let names = Names::new(&objects, home, &kind.name.to_lowercase());
-    let selected = clean::selected_labels(&objects);
-    let mut children: Vec<Child> = Vec::new();
-    for object in &mut objects {
-        notes.extend(sort::cautions(object));
+impl Draft {
+    /// A rule whose example parent gives these objects again.
+    pub fn from_manifests(kind: &Kind, given: &[Node]) -> Result<Draft> {
+        let (mut objects, mut notes) = choose(given)?;
+        let left_out = notes.clone();
+        let home = sort::home(given);
+        let names = Names::new(&objects, home, &kind.name.to_lowercase());
+        let selected = clean::selected_labels(&objects);
+        let mut children: Vec<Child> = Vec::new();
+        for object in &mut objects {
+            notes.extend(sort::cautions(object));
+        }
+        for object in &objects {
+            let kind = kind_of(object);
+            let is_only = objects.iter().filter(|other| kind_of(other).name == kind.name).count() == 1;
+            let own = if is_only { "" } else { names.suffix(name_of(object)).unwrap_or(name_of(object)) };
+            let id = unique(&camel_case(&format!("{own}-{}", kind.name)), |id| children.iter().any(|it| it.id == id));
+            let mut template = object.clone();
+            clean::clean(&mut template, &selected);
+            names.make_template(&mut template);
+            notes.extend(clash(object, &template, &names));
+            children.push(Child { id, options: options(object, home), name: name_of(object).into(), kind, template });
+        }
+        let settings = settings::lift(&mut children);
+        let spec: String = settings.iter().map(|it| format!("  {}: {}\n", it.name, it.default)).collect();
+        Ok(Draft {
+            rule: rule(kind, &left_out, &settings, &children)?,
+            test: test(&names.base, &settings, &children),
+            example: super::example(kind, &names.base) + &if spec.is_empty() { spec } else { format!("spec:\n{spec}") },
+            notes,
+        })
     }
-    for object in &objects {
-        let kind = kind_of(object);
-        let is_only = objects.iter().filter(|other| kind_of(other).name == kind.name).count() == 1;
-        let own = if is_only { "" } else { names.suffix(name_of(object)).unwrap_or(name_of(object)) };
-        let id = unique(&camel_case(&format!("{own}-{}", kind.name)), |id| children.iter().any(|it| it.id == id));
-        let mut template = object.clone();
-        clean::clean(&mut template, &selected);
-        names.make_template(&mut template);
-        notes.extend(clash(object, &template, &names));
-        children.push(Child { id, options: options(object, home), name: name_of(object).into(), kind, template });
-    }
-    let settings = settings::lift(&mut children);
-    let spec: String = settings.iter().map(|it| format!("  {}: {}\n", it.name, it.default)).collect();
-    Ok(Draft {
-        rule: rule(kind, &left_out, &settings, &children)?,
-        test: test(&names.base, &settings, &children),
-        example: super::example(kind, &names.base) + &if spec.is_empty() { spec } else { format!("spec:\n{spec}") },
-        notes,
-    })
 }
 
 /// The objects that become children, and a sentence for each reason to leave others out.
@@ -146,18 +141,4 @@ fn test(base: &str, settings: &[Setting], children: &[Child]) -> String {
         test.extend(settings.iter().map(|it| format!("    {}: {}\n", it.path, other(it))));
     }
     test
-}
-
-/// `redis-master-Service` as `redisMasterService`: a word that a template can read, short enough for an id.
-pub fn camel_case(text: &str) -> String {
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-    let joined: String = words.map(|word| word[..1].to_uppercase() + &word[1..]).collect();
-    let joined = joined[joined.len().saturating_sub(60)..].trim_start_matches(|c: char| c.is_ascii_digit());
-    joined.split_at_checked(1).map_or_else(|| "child".into(), |(first, rest)| first.to_lowercase() + rest)
-}
-
-/// `name`, with a number after it if it is taken.
-pub fn unique(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let numbered = (2..).map(|number| format!("{name}{number}"));
-    std::iter::once(name.to_owned()).chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
 }

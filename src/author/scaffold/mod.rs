@@ -1,7 +1,9 @@
 //! The first files of an operator: a rule, its tests and an example parent.
 
+mod child;
 mod clean;
 mod edit;
+mod identifier;
 mod import;
 mod names;
 mod settings;
@@ -14,7 +16,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use crate::kinds::Kind;
-use crate::yaml::Node;
 
 /// The files' texts.
 pub struct Draft {
@@ -34,11 +35,6 @@ impl Draft {
             example: example(kind, "hello") + "spec:\n  message: Hello from bylaw\n  replicas: 2\n",
             notes: Vec::new(),
         }
-    }
-
-    /// A rule whose example parent gives these objects again.
-    pub fn from_manifests(kind: &Kind, objects: &[Node]) -> Result<Draft> {
-        import::draft(kind, objects)
     }
 }
 

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
+use super::child::Child;
 use super::edit::{self, text};
-use super::import::{Child, camel_case, unique};
+use super::identifier::{camel_case, unique};
 use crate::kinds;
 use crate::yaml::{Content, Node};
 
@@ -25,7 +26,7 @@ impl Setting {
     }
 }
 
-pub fn lift(children: &mut [Child]) -> Vec<Setting> {
+pub(super) fn lift(children: &mut [Child]) -> Vec<Setting> {
     let mut slots: Vec<(String, String, &mut Node)> = Vec::new();
     for Child { id, template, .. } in children.iter_mut().filter(|child| kinds::builtin(&child.kind).is_some()) {
         collect(id, &format!("children.{id}"), "", template, &mut slots);

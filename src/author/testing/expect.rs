@@ -1,17 +1,10 @@
-//! What a case expects, and whether it got that.
+//! Reading what a case expects.
 
-use serde_json::Value;
-
-use super::case::Case;
-use super::matching::compare;
-use super::result::Planned;
-use super::snapshots::Snapshots;
-use super::{Failure, shown};
 use crate::rule::Rule;
 use crate::rule::Section;
 use crate::rule::keys::{Form, Key, key};
 use crate::template::JsonPath;
-use crate::yaml::{Content, Diagnostic, Diagnostics, Entry, Node, Place, suggest};
+use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, Place, suggest};
 
 const IDS: Form = Form::List(&Form::String);
 
@@ -27,14 +20,14 @@ pub const EXPECT: &[Key] = &[
 ];
 
 pub(super) struct Expect<'a> {
-    children: &'a [Entry],
-    absent: Vec<(String, Place)>,
-    waiting: Option<(Vec<String>, &'a Place)>,
-    status: Option<&'a Node>,
-    conditions: &'a [Entry],
-    paths: Vec<(JsonPath, &'a Entry)>,
-    error: Option<(&'a str, &'a Place)>,
-    snapshot: Option<&'a Place>,
+    pub children: &'a [Entry],
+    pub absent: Vec<(String, Place)>,
+    pub waiting: Option<(Vec<String>, &'a Place)>,
+    pub status: Option<&'a Node>,
+    pub conditions: &'a [Entry],
+    pub paths: Vec<(JsonPath, &'a Entry)>,
+    pub error: Option<(&'a str, &'a Place)>,
+    pub snapshot: Option<&'a Place>,
 }
 
 impl<'a> Expect<'a> {
@@ -82,98 +75,6 @@ impl<'a> Expect<'a> {
             && self.error.is_none()
             && self.snapshot.is_none()
     }
-
-    pub fn has_snapshot(&self) -> bool {
-        self.snapshot.is_some()
-    }
-
-    pub fn judge(&self, case: &Case, result: &Planned, snapshots: &mut Snapshots) -> Vec<Failure> {
-        // After an error that was not expected, all else would fail too, and say less.
-        let mut failures = self.judge_errors(case, result);
-        if !failures.is_empty() {
-            return failures;
-        }
-        let view = &result.view;
-        self.judge_children(result, &mut failures);
-        if let Some(status) = self.status {
-            compare(status, &view["status"], "status", &status.place, &mut failures);
-        }
-        for entry in self.conditions {
-            judge_condition(entry, &view["conditions"], &mut failures);
-        }
-        for (path, Entry { key, place, value }) in &self.paths {
-            match path.find(view).as_deref() {
-                Err(message) => failures.push(Diagnostic::error(place, message).into()),
-                Ok([one]) if one.is_array() || !is_list(value) => compare(value, one, key, place, &mut failures),
-                Ok([]) if !is_list(value) => compare(value, &Value::Null, key, place, &mut failures),
-                Ok(all) => compare(value, &all.iter().copied().cloned().collect(), key, place, &mut failures),
-            }
-        }
-        failures.extend(self.snapshot.and_then(|place| snapshots.compare(case.name, view, place)));
-        failures
-    }
-
-    fn judge_errors(&self, case: &Case, result: &Planned) -> Vec<Failure> {
-        let Some((words, place)) = self.error else {
-            let unexpected = |error: &String| {
-                Diagnostic::error(&case.parent_place, error).help("if that is meant, expect it with `error`").into()
-            };
-            return result.errors.iter().map(unexpected).collect();
-        };
-        let errors: Vec<&str> = result.errors.iter().chain(&result.failed).map(String::as_str).collect();
-        match errors[..] {
-            _ if errors.iter().any(|error| error.contains(words)) => Vec::new(),
-            [] => vec![Diagnostic::error(place, "there is no error").into()],
-            _ => vec![Failure {
-                diagnostic: Diagnostic::error(place, "the error does not have these words"),
-                texts: Some((format!("{words}\n"), errors.join("\n") + "\n")),
-            }],
-        }
-    }
-
-    fn judge_children(&self, result: &Planned, failures: &mut Vec<Failure>) {
-        let children = &result.view["children"];
-        let wait = |id: &str| result.waiting.iter().find(|(waiting, _)| waiting == id).map(|(_, why)| why);
-        for Entry { key: id, place, value } in self.children {
-            let path = format!("children.{id}");
-            match (&children[id], wait(id)) {
-                (Value::Null, Some(why)) => failures.push(
-                    Diagnostic::error(place, format!("`{path}` is {why}"))
-                        .help("add that to `objects`, or say `assumeReady: true` if it is another child")
-                        .into(),
-                ),
-                (Value::Null, None) => {
-                    failures.push(Diagnostic::error(place, format!("`{path}` is not wanted for this parent")).into());
-                }
-                (child, _) => compare(value, child, &path, place, failures),
-            }
-        }
-        for (id, place) in &self.absent {
-            let child = &children[id];
-            if !child.is_null() && child.as_array().is_none_or(|objects| !objects.is_empty()) {
-                let diagnostic = Diagnostic::error(place, format!("`children.{id}` is not absent"));
-                failures.push(Failure { diagnostic, texts: Some((String::new(), shown(child))) });
-            } else if let Some(why) = wait(id) {
-                failures.push(Diagnostic::error(place, format!("`children.{id}` is not absent, but {why}")).into());
-            }
-        }
-        if let Some((ids, place)) = &self.waiting {
-            let lines = |mut ids: Vec<&String>| {
-                ids.sort();
-                ids.iter().map(|id| wait(id).map_or(format!("{id}\n"), |why| format!("{id}: {why}\n"))).collect()
-            };
-            let texts: (String, String) =
-                (lines(ids.iter().collect()), lines(result.waiting.iter().map(|(id, _)| id).collect()));
-            if texts.0 != texts.1 {
-                let diagnostic = Diagnostic::error(place, "these are not the children that wait");
-                failures.push(Failure { diagnostic, texts: Some(texts) });
-            }
-        }
-    }
-}
-
-fn is_list(node: &Node) -> bool {
-    matches!(node.content, Content::List(_))
 }
 
 fn check_id(id: &str, place: &Place, rule: &Rule) -> Result<(), Diagnostic> {
@@ -200,23 +101,4 @@ fn parse_path(entry: &Entry, rule: &Rule) -> Result<JsonPath, Diagnostic> {
         }
     }
     Ok(path)
-}
-
-/// YAML reads `True` as a boolean, and a condition's status is text.
-fn judge_condition(entry: &Entry, conditions: &Value, failures: &mut Vec<Failure>) {
-    let as_text = |node: &mut Node| {
-        if let Content::Scalar(status @ Value::Bool(_)) = &mut node.content {
-            *status = if *status == true { "True" } else { "False" }.into();
-        }
-    };
-    let mut expected = entry.clone();
-    if expected.value.map().is_err() {
-        let status = Entry { key: "status".into(), ..entry.clone() };
-        expected.value.content = Content::Map(vec![status]);
-    }
-    if let Content::Map(parts) = &mut expected.value.content {
-        parts.iter_mut().filter(|part| part.key == "status").for_each(|part| as_text(&mut part.value));
-    }
-    let all = Node { place: entry.place.clone(), content: Content::Map(vec![expected]) };
-    compare(&all, conditions, "conditions", &entry.place, failures);
 }
