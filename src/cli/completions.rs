@@ -3,10 +3,9 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, output};
+use super::output;
 
 /// Print a script that completes commands and flags in a shell
 #[derive(clap::Args)]
@@ -19,10 +18,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<ExitCode> {
+    /// Prints the script for `program`, the whole command line.
+    pub fn run(self, mut program: clap::Command) -> Result<ExitCode> {
         // Given standard output itself, the generator panics on a closed pipe.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "bylaw", &mut script);
+        clap_complete::generate(self.shell, &mut program, "bylaw", &mut script);
         output::data(&String::from_utf8_lossy(&script))?;
         Ok(ExitCode::SUCCESS)
     }

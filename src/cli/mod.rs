@@ -25,7 +25,7 @@ mod test;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 const EXAMPLES: &str = "Examples:
   bylaw new Website             Start a rule, an example and a test
@@ -74,7 +74,7 @@ pub fn main() -> ExitCode {
         Command::Bundle(args) => args.run(),
         Command::Catalog(args) => args.run(),
         Command::Schema(args) => args.run(),
-        Command::Completions(args) => args.run(),
+        Command::Completions(args) => args.run(Cli::command()),
     };
     result.unwrap_or_else(|error| {
         output::failure(&error);
