@@ -8,7 +8,7 @@ use semver::Version;
 use serde_json::{Value, json};
 
 use super::Operator;
-use super::csv::Listing;
+use super::csv::{Csv, Listing};
 use super::folder::{self, Files};
 use crate::kinds::Kind;
 use crate::object::digest::sha256_hex;
@@ -45,7 +45,7 @@ impl Bundle {
     /// Replaces what an earlier bundle left in the folder.
     pub fn write(&self, folder: &Path) -> Result<()> {
         let mut files = Files::default();
-        let own = [self.csv(), self.operator.config_map()?, self.operator.metrics_service()];
+        let own = [self.csv().manifest(), self.operator.config_map()?, self.operator.metrics_service()];
         for object in own.iter().chain(self.operator.crds()) {
             let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
             let name = match kind.as_str() {
@@ -61,6 +61,15 @@ impl Bundle {
         files.text(folder.join("Dockerfile"), &format!("FROM scratch\n{labels}{copies}"));
         files.write()?;
         files.prune(&folder.join(MANIFESTS))
+    }
+
+    /// The name of its ClusterServiceVersion.
+    pub fn csv_name(&self) -> String {
+        self.csv().name()
+    }
+
+    fn csv(&self) -> Csv<'_> {
+        Csv { operator: &self.operator, version: &self.version, listing: &self.listing, examples: &self.examples }
     }
 
     fn annotations(&self) -> BTreeMap<&'static str, String> {

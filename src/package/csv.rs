@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::str::FromStr;
 
+use semver::Version;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Bundle;
+use super::Operator;
 use super::pod::Scope;
 use super::rbac::{Grants, Permissions, stays_in_namespace};
 use crate::rule::{RECORD_FIELD, Rule};
@@ -40,13 +41,21 @@ impl FromStr for Maintainer {
     }
 }
 
-impl Bundle {
-    pub fn csv_name(&self) -> String {
+/// What one version's ClusterServiceVersion is made from.
+pub(super) struct Csv<'a> {
+    pub operator: &'a Operator,
+    pub version: &'a Version,
+    pub listing: &'a Listing,
+    pub examples: &'a [Value],
+}
+
+impl Csv<'_> {
+    pub fn name(&self) -> String {
         format!("{}.v{}", self.operator.name, self.version)
     }
 
-    pub(super) fn csv(&self) -> Value {
-        let (operator, listing) = (&self.operator, &self.listing);
+    pub fn manifest(&self) -> Value {
+        let (operator, listing) = (self.operator, self.listing);
         let kinds: BTreeSet<_> = operator.rules.iter().map(|rule| rule.watch.kind.name.as_str()).collect();
         let description = (listing.description.clone())
             .unwrap_or_else(|| format!("An operator for {}.", Vec::from_iter(kinds).join(", ")));
@@ -54,7 +63,7 @@ impl Bundle {
             "apiVersion": "operators.coreos.com/v1alpha1",
             "kind": "ClusterServiceVersion",
             "metadata": {
-                "name": self.csv_name(),
+                "name": self.name(),
                 "annotations": {
                     "alm-examples": json!(self.examples).to_string(),
                     "capabilities": "Basic Install",
@@ -90,7 +99,7 @@ impl Bundle {
 
     /// OLM grants `permissions` in the operator's namespace and in each that it serves.
     fn strategy(&self) -> Value {
-        let operator = &self.operator;
+        let operator = self.operator;
         let Permissions { mut served, named, mut cluster } = Permissions::of(&operator.rules, Scope::OperatorGroup);
         served.absorb(Grants::at_home([operator.instance(None)]));
         // A bundle cannot put a Role in a namespace of its choice.
