@@ -7,7 +7,6 @@ use super::programs::Programs;
 use super::releases;
 use super::tether::{Process, Tether};
 use anyhow::{Context, Result, bail};
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use rcgen::KeyPair;
 use std::fs::{self, File};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
@@ -269,15 +268,6 @@ impl Sandbox {
         let lines: Vec<_> = log.lines().collect();
         lines[lines.len().saturating_sub(10)..].join("\n")
     }
-}
-
-/// A client for one of a sandbox's kubeconfigs. It uses no proxy and repeats no request.
-pub async fn client(kubeconfig: &Path) -> Result<kube::Client> {
-    let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
-    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
-    config.proxy_url = None;
-    let namespace = config.default_namespace.clone();
-    Ok(kube::Client::new(crate::cluster::transport(config)?, namespace))
 }
 
 fn free_ports<const N: usize>(addresses: [IpAddr; N]) -> Result<[SocketAddr; N]> {

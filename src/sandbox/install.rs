@@ -1,8 +1,9 @@
 //! Fills the cache with the control plane's programs: all of them or none, and once however many processes ask.
 
-use super::programs::{NAMES, Programs};
+use super::programs::{NAMES, Programs, locate};
 use super::releases::{KUBERNETES_VERSION, Releases};
 use anyhow::{Context, Result, bail, ensure};
+use std::env;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,13 +12,33 @@ use std::process::{Command, Stdio};
 const INSTEAD: &str = "Put etcd, kube-apiserver, kube-controller-manager and kubectl in a folder and name it in \
     KUBEBUILDER_ASSETS, or start a cluster another way (kind, minikube) and use `bylaw run`";
 
-pub struct Sources {
-    /// micromamba, mamba or conda.
-    pub conda: Option<PathBuf>,
-    pub releases: Option<Releases>,
+impl Programs {
+    /// Looks for each in `KUBEBUILDER_ASSETS`, the cache and `PATH`, and fills the cache if one is missing.
+    pub fn find_or_install() -> Result<Self> {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        let path: Vec<_> = variable("PATH").iter().flat_map(env::split_paths).collect();
+        let cache = (variable("XDG_CACHE_HOME").map(PathBuf::from))
+            .or_else(|| Some(env::home_dir()?.join(".cache")))
+            .map(|caches| caches.join("bylaw").join(format!("kubernetes-{KUBERNETES_VERSION}")));
+        let assets = variable("KUBEBUILDER_ASSETS").map(PathBuf::from);
+        let folders: Vec<_> = assets.iter().chain(&cache).chain(&path).cloned().collect();
+        if let Some(programs) = Self::find(&folders) {
+            return Ok(programs);
+        }
+        let cache = cache.context("there is no folder to install a control plane in: set XDG_CACHE_HOME")?;
+        let conda = ["micromamba", "mamba", "conda"].iter().find_map(|name| locate(name, &path));
+        fill(&cache, &Sources { conda, releases: Releases::for_this_machine() })?;
+        Self::find(&folders).with_context(|| format!("the programs in {} cannot be run", cache.display()))
+    }
 }
 
-pub fn fill(cache: &Path, sources: &Sources) -> Result<()> {
+struct Sources {
+    /// micromamba, mamba or conda.
+    conda: Option<PathBuf>,
+    releases: Option<Releases>,
+}
+
+fn fill(cache: &Path, sources: &Sources) -> Result<()> {
     let beside = |suffix: &str| cache.with_added_extension(suffix);
     let _lock = lock(&beside("lock")).with_context(|| format!("cannot write beside {}", cache.display()))?;
     if Programs::find(&[cache.to_owned()]).is_some() {
@@ -56,7 +77,7 @@ fn obtain(sources: &Sources, folder: &Path, scratch: &Path) -> Result<()> {
     }
     match &sources.releases {
         Some(releases) => releases.download(folder, scratch),
-        None => bail!("Kubernetes publishes no servers for {} on {}", std::env::consts::OS, std::env::consts::ARCH),
+        None => bail!("Kubernetes publishes no servers for {} on {}", env::consts::OS, env::consts::ARCH),
     }
 }
 

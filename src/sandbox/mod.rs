@@ -4,6 +4,7 @@
 
 mod audit;
 mod authority;
+mod client;
 mod control_plane;
 mod install;
 mod node;
@@ -13,7 +14,8 @@ mod tether;
 
 pub use audit::{Audit, Request};
 pub use authority::Access;
-pub use control_plane::{Options, Sandbox, client};
+pub use client::client;
+pub use control_plane::{Options, Sandbox};
 pub use node::{FAILING_IMAGE, NEVER_READY_IMAGE, NODE_NAME};
 pub use programs::Programs;
 pub use tether::Process;

@@ -1,6 +1,6 @@
 //! A stand-in for a node, its scheduler and its storage: it reports on pods and claims, and runs nothing.
 
-use super::control_plane::client;
+use super::client::client;
 use anyhow::{Context, Result};
 use futures_util::TryStreamExt;
 use k8s_openapi::jiff::Timestamp;

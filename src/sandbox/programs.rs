@@ -1,9 +1,5 @@
 //! Finds the control plane's programs on this machine.
 
-use super::install::{self, Sources};
-use super::releases::{KUBERNETES_VERSION, Releases};
-use anyhow::{Context, Result};
-use std::env;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -18,31 +14,14 @@ pub struct Programs {
 }
 
 impl Programs {
-    /// Looks for each in `KUBEBUILDER_ASSETS`, the cache and `PATH`, and fills the cache if one is missing.
-    pub fn find_or_install() -> Result<Self> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
-        let path: Vec<_> = variable("PATH").iter().flat_map(env::split_paths).collect();
-        let cache = (variable("XDG_CACHE_HOME").map(PathBuf::from))
-            .or_else(|| Some(env::home_dir()?.join(".cache")))
-            .map(|caches| caches.join("bylaw").join(format!("kubernetes-{KUBERNETES_VERSION}")));
-        let assets = variable("KUBEBUILDER_ASSETS").map(PathBuf::from);
-        let folders: Vec<_> = assets.iter().chain(&cache).chain(&path).cloned().collect();
-        if let Some(programs) = Self::find(&folders) {
-            return Ok(programs);
-        }
-        let cache = cache.context("there is no folder to install a control plane in: set XDG_CACHE_HOME")?;
-        let conda = ["micromamba", "mamba", "conda"].iter().find_map(|name| locate(name, &path));
-        install::fill(&cache, &Sources { conda, releases: Releases::for_this_machine() })?;
-        Self::find(&folders).with_context(|| format!("the programs in {} cannot be run", cache.display()))
-    }
-
     pub(super) fn find(folders: &[PathBuf]) -> Option<Self> {
         let [etcd, api_server, controller_manager, kubectl] = NAMES.map(|name| locate(name, folders));
         Some(Self { etcd: etcd?, api_server: api_server?, controller_manager: controller_manager?, kubectl: kubectl? })
     }
 }
 
-fn locate(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
+/// The absolute path of the first program of this name in `folders`.
+pub(super) fn locate(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
     let found = folders.iter().map(|folder| folder.join(name)).find(|path| is_program(path))?;
     // The programs are started in another folder.
     std::path::absolute(found).ok()
