@@ -9,7 +9,6 @@ pub mod keys;
 mod kind;
 mod library;
 mod order;
-mod parallel;
 mod parse;
 mod reads;
 mod reserved;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::files::{self, File, Sort};
 use super::library::Library;
-use super::{Rule, parallel, parse};
+use super::{Rule, parse};
 use crate::kinds::Kind;
 use crate::yaml::{self, Diagnostic, Diagnostics, Node};
 
@@ -51,9 +51,8 @@ impl RuleSet {
         let mut found = Diagnostics::default();
         let mut broken: Vec<PathBuf> = Vec::new();
         let mut documents: Vec<(&Path, Node)> = Vec::new();
-        let read = parallel::map(&files, |file| file.source.clone().and_then(|source| yaml::read(&source)));
-        for (file, nodes) in files.iter().zip(read) {
-            match found.keep(nodes) {
+        for file in &files {
+            match found.keep(file.source.clone().and_then(|source| yaml::read(&source))) {
                 Some(nodes) => documents.extend(nodes.into_iter().map(|node| (&*file.path, node))),
                 None => broken.push(file.path.clone()),
             }
@@ -63,14 +62,13 @@ impl RuleSet {
         let libraries = self.libraries(&libraries, &mut broken, &mut found);
 
         let mut candidates = Vec::new();
-        let parsed = parallel::map(&rules, |(_, node)| {
-            let mut found = Diagnostics::default();
-            (parse::rule(node, &libraries, &mut found).map(Arc::new), found)
-        });
-        for ((path, _), (rule, more)) in rules.into_iter().zip(parsed) {
-            found.extend(more);
+        for (path, node) in rules {
+            // Parsing counts the errors so far, so one list for all rules would take quadratic time.
+            let mut own = Diagnostics::default();
+            let rule = parse::rule(node, &libraries, &mut own);
+            found.extend(own);
             match rule {
-                Some(rule) => candidates.push(rule),
+                Some(rule) => candidates.push(Arc::new(rule)),
                 None => broken.push(path.into()),
             }
         }
