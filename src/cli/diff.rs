@@ -13,7 +13,7 @@ use super::output::{self, Format};
 use super::rules::RulesArg;
 use crate::cluster::Client;
 use crate::inspect::Mirror;
-use crate::inspect::diff::{self, Forecast, Setting};
+use crate::inspect::diff::{self, Explained, Forecast, Setting};
 use crate::plan::Operator;
 
 /// Show what the rules would change on the cluster; it writes nothing
@@ -47,20 +47,21 @@ impl Args {
         let variable = |name: &str| given.get(name).cloned().or_else(|| std::env::var(name).ok());
         let operators = set.rules.iter().map(|rule| Operator::new(rule.clone(), variable));
         let operators = operators.collect::<Result<Vec<_>, _>>()?;
-        let forecasts = tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        let explained = tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let mirror = Mirror::listing(Client::connect(&self.connection.connection()).await?);
             let namespace = self.namespace.as_deref().unwrap_or_default();
             forecast_all(&Setting { mirror: &mirror, rules: &set.rules, namespace }, &operators).await
         })?;
+        let forecasts: Vec<&Forecast> = explained.iter().map(|it| &it.forecast).collect();
         match self.output {
-            Format::Text => output::report(&view::forecasts(&forecasts))?,
+            Format::Text => output::report(&view::forecasts(&explained))?,
             Format::Json => output::data(&format!("{:#}\n", json!({"rules": forecasts})))?,
         }
-        Ok(output::exit_status(forecasts.iter().any(Forecast::has_differences)))
+        Ok(output::exit_status(forecasts.into_iter().any(Forecast::has_differences)))
     }
 }
 
-async fn forecast_all(setting: &Setting<'_>, operators: &[Operator]) -> Result<Vec<Forecast>> {
+async fn forecast_all(setting: &Setting<'_>, operators: &[Operator]) -> Result<Vec<Explained>> {
     // It is drawn only on a terminal.
     let bar = ProgressBar::new(0).with_finish(ProgressFinish::AndClear);
     bar.set_style(ProgressStyle::with_template("{msg} {bar:20} {pos} of {len} parents")?);
@@ -72,7 +73,7 @@ async fn forecast_all(setting: &Setting<'_>, operators: &[Operator]) -> Result<V
             bar.set_length(all as u64);
             bar.set_position(done as u64);
         };
-        forecasts.push(diff::forecast(setting, operator, progress).await?);
+        forecasts.push(diff::forecast_with_causes(setting, operator, progress).await?);
     }
     Ok(forecasts)
 }

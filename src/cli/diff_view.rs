@@ -6,7 +6,7 @@ use clap::builder::styling::Style;
 use serde_json::Value;
 
 use super::paint::{BAD, CAUTION, FAINT, GOOD, STRONG, count, line_diff, paint, some_of};
-use crate::inspect::diff::{self, Action, Change, CrdAction, CrdChange, Field, Forecast, Group, Problem};
+use crate::inspect::diff::{self, Action, Change, CrdAction, CrdChange, Explained, Field, Forecast, Group, Problem};
 
 const INDENT: &str = "      ";
 /// Distinct changes of one field that are spelt out.
@@ -21,15 +21,15 @@ const ACTIONS: [(Action, Style, &str, &str); 5] = [
     (Action::Prune, BAD, "-", "prune"),
 ];
 
-pub fn forecasts(forecasts: &[Forecast]) -> String {
-    let mut blocks: Vec<String> = forecasts.iter().filter(|it| it.has_differences()).map(forecast).collect();
-    blocks.push(summary(forecasts));
+pub fn forecasts(explained: &[Explained]) -> String {
+    let mut blocks: Vec<String> = explained.iter().filter(|it| it.forecast.has_differences()).map(forecast).collect();
+    blocks.push(summary(&Vec::from_iter(explained.iter().map(|it| &it.forecast))));
     blocks.join("\n")
 }
 
-fn summary(forecasts: &[Forecast]) -> String {
+fn summary(forecasts: &[&Forecast]) -> String {
     let parents = count(forecasts.iter().map(|forecast| forecast.parents).sum(), "parent");
-    if !forecasts.iter().any(Forecast::has_differences) {
+    if !forecasts.iter().any(|it| it.has_differences()) {
         return format!("{} No differences in {parents} of {}.\n", paint(GOOD, "✔"), count(forecasts.len(), "rule"));
     }
     let changes = || forecasts.iter().flat_map(|forecast| &forecast.changes);
@@ -54,13 +54,14 @@ fn summary(forecasts: &[Forecast]) -> String {
     format!("{}.{restarts} Nothing was written.\n", tallies.join(", "))
 }
 
-fn forecast(forecast: &Forecast) -> String {
+fn forecast(explained: &Explained) -> String {
+    let forecast = &explained.forecast;
     let pace = forecast.batch.filter(|_| !forecast.changes.is_empty()).map(|batch| format!(", {batch} at a time"));
     let about = format!("{}{}", count(forecast.parents, "parent"), pace.unwrap_or_default());
     let mut text = format!("{}  {}\n", paint(STRONG, format!("Rule {}", forecast.rule)), paint(FAINT, about));
     text.extend(forecast.crd.iter().map(crd));
     text.extend(diff::groups(&forecast.changes).iter().map(group));
-    text.extend(diff::problem_groups(&forecast.problems).iter().map(|alike| problems(alike)));
+    text.extend(explained.problem_groups().iter().map(|alike| problems(alike)));
     text
 }
 

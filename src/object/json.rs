@@ -87,3 +87,12 @@ pub fn describe(value: &Value) -> &'static str {
         Value::Object(_) => "a map",
     }
 }
+
+/// The map under this key of a manifest, which is made if it is absent.
+pub(crate) fn map_at<'v>(value: &'v mut Value, key: &str) -> Result<&'v mut Map<String, Value>, String> {
+    let slot = value.as_object_mut().ok_or("a template must give a map")?.entry(key).or_insert(Value::Null);
+    if slot.is_null() {
+        *slot = Map::new().into();
+    }
+    slot.as_object_mut().ok_or_else(|| format!("`{key}` must be a map"))
+}

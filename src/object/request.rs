@@ -79,6 +79,11 @@ impl Failure {
         Failure { kind, message: message.into(), causes: Vec::new(), answered: false }
     }
 
+    /// For an object that is no longer the one that a write was decided on.
+    pub(crate) fn changed_meanwhile() -> Failure {
+        Failure::new(FailureKind::Stale, "it keeps changing while it is being written")
+    }
+
     /// Reads the `Status` that an API server answers with.
     pub fn from_status(code: u16, status: &Value) -> Failure {
         let message =

@@ -1,175 +1,141 @@
-//! Letting a parent go: when it is deleted, and when it stops matching the rule's selector.
+//! Whether a deleted parent must wait for the children of its `finalize`.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::pass::{Pass, Superseded};
-use super::prune::Candidate;
-use super::record::Key;
-use super::{Problem, Reason, State, World};
+use super::expand::Values;
+use super::inventory::Candidate;
+use super::journal::{Notice, Skip};
+use super::ownership::Identity;
+use super::problem::{Finding, StepIndex, Subject};
+use super::{Reason, World};
 use crate::kinds::Kind;
-use crate::object::{FailureKind, Request, Verb};
+use crate::object::{FailureKind, Name, Request, Verb};
+use crate::rule::{Action, Rule};
 
-/// A way of deleting other than the usual one, in the background.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Cascade {
-    Orphan,
-    Foreground,
+/// What is known of a deleted parent once its steps have run.
+pub(super) struct Circumstances {
+    pub namespace_is_terminating: bool,
+    /// Whether `finalize` waits for ordinary children, and none is left.
+    pub children_are_gone: bool,
+    /// Until `finalize.timeout`.
+    pub time_left: Option<Duration>,
 }
 
-impl Cascade {
-    /// What the garbage collector's finalizer stands for.
-    pub fn of(finalizer: &str) -> Option<Cascade> {
-        match finalizer {
-            "orphan" => Some(Cascade::Orphan),
-            "foregroundDeletion" => Some(Cascade::Foreground),
-            _ => None,
-        }
-    }
+#[derive(Debug)]
+pub(super) enum Decision {
+    /// With a Warning, if `finalize` has not finished.
+    LetGo(Option<Notice>),
+    /// With the problems to report.
+    Hold(Vec<Finding>),
 }
 
-impl<W: World> Pass<'_, W> {
-    fn cascade(&self) -> Option<Cascade> {
-        self.parent.finalizers().find_map(Cascade::of).or(self.memory.cascade)
-    }
+fn is_finalizing(rule: &Rule, step: StepIndex) -> bool {
+    matches!(&rule.steps[step].action, Action::Child(child) if child.finalizing)
+}
 
-    pub async fn finalize(&mut self) -> Result<(), Superseded> {
-        if !self.is_held() {
-            self.outcome.state = State::Released;
-            return Ok(());
-        }
-        if self.rule.finalize.is_some() {
-            self.warn(
-                "Deleting",
-                format!("{} {} is being deleted", self.rule.watch.kind.name, self.parent.name().name()),
-            );
-            let done = self.run_finalize().await?;
-            self.outcome.problems.push(Problem::new(Reason::Finalizing, "the parent is being deleted"));
-            self.report().await?;
-            if !done {
-                return Ok(());
-            }
-            self.outcome.problems.clear();
-        }
-        // The garbage collector takes the children that have an owner reference.
-        let mut candidates = self.candidates();
-        let is_orphaned = |it: &Candidate| {
-            it.seen.as_ref().is_some_and(|object| {
-                let meta = object.meta();
-                self.can_own(&it.name) && self.is_deletable(&it.kind, object, &meta) && meta.controller().is_none()
-            })
+/// Whether a problem is about a child of `finalize`.
+fn concerns(rule: &Rule, finding: &Finding) -> bool {
+    matches!(finding.subject, Subject::Step(step, _) if is_finalizing(rule, step))
+}
+
+pub(super) fn has_children(rule: &Rule) -> bool {
+    rule.children().any(|(_, child)| child.finalizing)
+}
+
+/// Whether a child of `finalize` is held up by more than its own run.
+pub(super) fn is_blocked(rule: &Rule, findings: &[Finding]) -> bool {
+    findings.iter().any(|finding| concerns(rule, finding) && finding.reason != Reason::Progressing)
+}
+
+pub(super) fn decide(rule: &Rule, findings: &[Finding], circumstances: &Circumstances) -> Decision {
+    let own = || findings.iter().filter(|finding| concerns(rule, finding));
+    let is_waiting = own().all(|finding| finding.reason == Reason::Waiting);
+    let is_unsure = findings.iter().any(|finding| finding.reason == Reason::RequestFailed);
+    // Ordinary children are only read now, and what is wrong with them matters only as the cause of a wait.
+    let matters = |finding: &&Finding| concerns(rule, finding) || (is_waiting && finding.reason.is_failure());
+    let problems: Vec<Finding> = findings.iter().filter(matters).cloned().collect();
+    let Some(cause) = own().next().and(problems.first().cloned()) else { return Decision::LetGo(None) };
+    Decision::LetGo(Some(if circumstances.namespace_is_terminating {
+        Notice::FinalizeSkipped(Skip::NamespaceTerminating)
+    } else if is_waiting && !is_unsure && circumstances.children_are_gone {
+        Notice::FinalizeSkipped(Skip::ChildrenGone(cause))
+    } else if circumstances.time_left.is_some_and(|left| left.is_zero()) {
+        Notice::FinalizeTimedOut(cause)
+    } else {
+        let reason = |reason: Reason| match reason {
+            Reason::Progressing | Reason::Waiting => Reason::Finalizing,
+            stalled if stalled.is_stalled() => Reason::FinalizeFailed,
+            other => other,
         };
-        let orphaning = self.cascade() == Some(Cascade::Orphan) || candidates.values().any(is_orphaned);
-        candidates.retain(|_, it| !orphaning && !self.can_own(&it.name));
-        self.let_go(candidates).await
-    }
+        return Decision::Hold(problems.into_iter().map(|it| Finding { reason: reason(it.reason), ..it }).collect());
+    }))
+}
 
-    /// Whether the parent may go.
-    async fn run_finalize(&mut self) -> Result<bool, Superseded> {
-        let last: Vec<String> =
-            self.rule.children().filter(|(_, it)| it.finalizing).map(|(step, _)| step.label() + ":").collect();
-        if self.cascade() == Some(Cascade::Foreground) && !last.is_empty() {
-            self.warn(
-                "FinalizeSkipped",
-                "finalize cannot run under foreground deletion, which takes the children first",
-            );
-            return Ok(true);
-        }
-        self.walk().await?;
-        // Ordinary children are only read now, and what is wrong with them no longer matters.
-        let mut problems = std::mem::take(&mut self.outcome.problems);
-        let is_last = |problem: &Problem| last.iter().any(|label| problem.message.starts_with(label));
-        let unfinished = problems.iter().any(is_last);
-        let is_waiting = problems.iter().filter(|it| is_last(it)).all(|problem| problem.reason == Reason::Waiting);
-        let is_blocked = problems.iter().any(|problem| is_last(problem) && problem.reason != Reason::Progressing);
-        let is_unsure = problems.iter().any(|problem| problem.reason == Reason::RequestFailed);
-        problems.retain(|problem| is_last(problem) || (is_waiting && problem.reason.is_failure()));
-        let cause = problems.first().map(|problem| problem.message.clone()).unwrap_or_default();
-        let left = self.time_left();
-        if !unfinished {
-            return Ok(true);
-        } else if self.namespace_terminating || (is_blocked && self.probe_namespace().await) {
-            self.warn("FinalizeSkipped", "finalize cannot run in a namespace that is being deleted");
-        } else if is_waiting && !is_unsure && self.children_are_gone() {
-            self.warn(
-                "FinalizeSkipped",
-                format!("finalize cannot run, since the children that it needs are gone ({cause})"),
-            );
-        } else if left.is_some_and(|left| left.is_zero()) {
-            self.warn("FinalizeTimedOut", format!("finalize.timeout has passed, so the parent is let go ({cause})"));
-        } else {
-            left.into_iter().for_each(|left| self.again_in(left));
-            let reason = |it: Reason| match it {
-                Reason::Progressing | Reason::Waiting => Reason::Finalizing,
-                stalled if stalled.is_stalled() => Reason::FinalizeFailed,
-                other => other,
+pub(super) fn time_left(rule: &Rule, parent: &Value, now: Timestamp) -> Option<Duration> {
+    let timeout = rule.finalize.as_ref()?.timeout?;
+    let deleted: Timestamp = parent["metadata"]["deletionTimestamp"].as_str()?.parse().ok()?;
+    Some(timeout.saturating_sub(now.duration_since(deleted).try_into().unwrap_or_default()))
+}
+
+/// As after a foreground deletion that ended before we saw it, or in a namespace that is being emptied.
+pub(super) fn children_are_gone(parent: &Identity, values: &Values, candidates: &[Candidate]) -> bool {
+    let rule = parent.rule;
+    let awaits_child = |&needed: &StepIndex| {
+        values.presence(&[needed]).awaited().is_some_and(|it| matches!(rule.steps[it.step].action, Action::Child(_)))
+    };
+    let mut steps = rule.children().filter(|(_, child)| child.finalizing).map(|(step, _)| &step.inputs);
+    let is_left = |it: &Candidate| it.seen.as_ref().is_some_and(|object| parent.controls(&object.meta()));
+    steps.any(|inputs| inputs.steps.iter().chain(&inputs.after).any(awaits_child)) && !candidates.iter().any(is_left)
+}
+
+/// Whether the parent's namespace is being deleted. Only a refused create tells, and a blocked child makes none.
+pub(super) async fn probe_namespace(world: &mut impl World, name: &Name) -> bool {
+    let Ok(resource) = &world.resource(&Kind::new("v1", "Event")).await else { return false };
+    let event = json!({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "probe"}});
+    let reply = world.send(Request { resource, name, verb: Verb::DryRunCreate(&event) }).await;
+    reply.is_err_and(|failure| failure.kind == FailureKind::NamespaceTerminating)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::object::Failure;
+    use crate::plan::problem::{Detail, Judge};
+    use crate::plan::testing;
+
+    #[test]
+    fn a_parent_is_held_only_by_its_finalize_children_and_only_while_they_can_finish() {
+        let template = "{template: {apiVersion: v1, kind: ConfigMap}}";
+        let rule =
+            testing::rule(&format!("children: {{web: {template}}}\nfinalize: {{children: {{last: {template}}}}}"));
+        let about =
+            |step, detail: Detail| Finding { subject: Subject::Step(step, None), reason: detail.reason(), detail };
+        let failing = |step| about(step, Detail::Failed(String::new().into()));
+        let running = about(1, Detail::Unready(String::new().into(), Judge::BuiltIn));
+        let waiting = about(1, Detail::Dependency(0));
+        let unread = about(0, Detail::Request(Failure::new(FailureKind::Transient, "").into()));
+        let usual = || Circumstances { namespace_is_terminating: false, children_are_gone: false, time_left: None };
+        let gone = || Circumstances { children_are_gone: true, ..usual() };
+        let table = [
+            (vec![], usual(), "LetGo(None)"),
+            (vec![failing(0)], usual(), "LetGo(None)"),
+            (vec![failing(0), running.clone()], usual(), "[Finalizing]"),
+            (vec![failing(1)], usual(), "[FinalizeFailed]"),
+            (vec![failing(0), waiting.clone()], usual(), "[FinalizeFailed, Finalizing]"),
+            (vec![waiting.clone()], gone(), "ChildrenGone"),
+            (vec![unread, waiting.clone()], gone(), "[RequestFailed, Finalizing]"),
+            (vec![waiting], Circumstances { namespace_is_terminating: true, ..usual() }, "NamespaceTerminating"),
+            (vec![running], Circumstances { time_left: Some(Duration::ZERO), ..usual() }, "FinalizeTimedOut"),
+        ];
+        for (findings, circumstances, expected) in table {
+            let decided = match decide(&rule, &findings, &circumstances) {
+                Decision::Hold(problems) => format!("{:?}", Vec::from_iter(problems.iter().map(|it| it.reason))),
+                let_go => format!("{let_go:?}"),
             };
-            self.outcome.problems =
-                problems.into_iter().map(|it| Problem::new(reason(it.reason), it.message)).collect();
-            return Ok(false);
+            assert!(decided.contains(expected), "{findings:?} gave {decided}");
         }
-        Ok(true)
-    }
-
-    /// Whether the parent's namespace is being deleted. Only a refused create tells, and a blocked child makes none.
-    async fn probe_namespace(&mut self) -> bool {
-        let name = self.parent.name().clone();
-        if name.namespace().is_empty() {
-            return false;
-        }
-        self.again_in(Duration::from_secs(30));
-        let Ok(resource) = &self.world.resource(&Kind::new("v1", "Event")).await else { return false };
-        let event = json!({"apiVersion": "v1", "kind": "Event", "metadata": {"name": "probe"}});
-        let reply = self.world.send(Request { resource, name: &name, verb: Verb::DryRunCreate(&event) }).await;
-        reply.is_err_and(|failure| failure.kind == FailureKind::NamespaceTerminating)
-    }
-
-    fn time_left(&self) -> Option<Duration> {
-        let timeout = self.rule.finalize.as_ref()?.timeout?;
-        let deleted: Timestamp = self.parent.json["metadata"]["deletionTimestamp"].as_str()?.parse().ok()?;
-        Some(timeout.saturating_sub(self.input.now.duration_since(deleted).try_into().unwrap_or_default()))
-    }
-
-    /// As after a foreground deletion that ended before we saw it, or in a namespace that is being emptied.
-    fn children_are_gone(&mut self) -> bool {
-        let waits_on_ordinary = self.rule.children().filter(|(_, child)| child.finalizing).any(|(step, _)| {
-            let mut needed = step.inputs.steps.iter().chain(&step.inputs.after);
-            needed.any(|&index| self.settled[index].missing.as_ref().is_some_and(|what| what.starts_with("children.")))
-        });
-        let candidates = self.candidates();
-        let is_left = |it: &Candidate| it.seen.as_ref().is_some_and(|object| self.is_owned(&object.meta()));
-        waits_on_ordinary && !candidates.values().any(is_left)
-    }
-
-    pub async fn release(&mut self) -> Result<(), Superseded> {
-        let candidates = self.candidates();
-        self.let_go(candidates).await
-    }
-
-    /// Deletes these children, then takes all that is the engine's off the parent.
-    async fn let_go(&mut self, candidates: BTreeMap<Key, Candidate>) -> Result<(), Superseded> {
-        if self.parent.is_paused() && candidates.values().any(|it| self.may_delete(it)) {
-            self.outcome
-                .problems
-                .push(Problem::new(Reason::Paused, "children must be deleted, and the parent is paused"));
-            return self.report().await;
-        }
-        let all_gone = self.delete_all(candidates).await?;
-        if !self.outcome.problems.is_empty() {
-            return self.report().await;
-        }
-        if !all_gone {
-            return Ok(());
-        }
-        let cleared =
-            if self.parent.is_deleting() { self.write_metadata(false, None).await } else { self.clear().await };
-        match cleared {
-            Ok(()) => self.outcome.state = State::Released,
-            Err(stop) => self.note(None, stop)?,
-        }
-        Ok(())
     }
 }

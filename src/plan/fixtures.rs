@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Input, Memory, Mode, Operator, Outcome, Query, World};
+use super::{Input, Memory, Mode, Operator, Outcome, Query, Report, World};
 use crate::kinds::{self, Kind};
 use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Verb, is_dns_subdomain, json};
 use crate::rule::{Lookup, Rule, Target, crd, scope};
@@ -63,13 +63,22 @@ impl<'a> Fixtures<'a> {
         }
         if kind.is_secret() {
             // What is not text is left for the server to refuse.
-            drop(super::manifest::fill_secret(&mut object, &Default::default()));
+            drop(super::expand::fill_secret(&mut object, &Default::default()));
         }
         object
     }
 
     /// Plans one parent, which is first defaulted and validated as the API server would. The error has each fault.
     pub fn plan(&self, operator: &Operator, parent: &Value, preview: Preview) -> Result<Outcome, Vec<String>> {
+        self.plan_in_detail(operator, parent, preview).map(|report| report.outcome)
+    }
+
+    pub(crate) fn plan_in_detail(
+        &self,
+        operator: &Operator,
+        parent: &Value,
+        preview: Preview,
+    ) -> Result<Report, Vec<String>> {
         let mut parent = self.as_stored(parent.clone());
         let resource = self.describe(&operator.rule.watch.kind);
         let mut faults = Vec::new();
@@ -109,7 +118,7 @@ impl<'a> Fixtures<'a> {
             mode: Mode { keep_manifests: true, assume_ready: preview == Preview::AllChildren, assume_ours: true },
         };
         let mut memory = Memory::default();
-        Ok(super::reconcile(&input, &mut memory, &mut world).now_or_never().expect("fixtures answer at once"))
+        Ok(super::reconcile_in_detail(&input, &mut memory, &mut world).now_or_never().expect("fixtures answer at once"))
     }
 
     fn position(&self, kind: &Kind, name: &Name) -> Option<usize> {

@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::World;
-use super::child::applied_hash;
-use super::manifest::Wanted;
-use super::pass::Pass;
+use super::desired::{Desired, Phase};
+use super::ownership::Identity;
 use super::record::{Entry, Finished};
 use crate::kinds::Health;
 use crate::object::digest::{Digest, hex};
@@ -25,41 +23,47 @@ pub(super) fn stand_in(name: &Name, finished: &Finished) -> Arc<Object> {
     }))
 }
 
-impl<W: World> Pass<'_, W> {
-    fn job_hash(&self, wanted: &Wanted) -> String {
-        hex(Digest::of(&[self.parent.uid(), &hex(wanted.content)]))
-    }
+fn job_hash(desired: &Desired, parent: &Identity) -> String {
+    hex(Digest::of(&[&parent.uid, &hex(desired.content)]))
+}
 
-    pub fn finished(&self, wanted: &Wanted, job: &Object) -> Option<Finished> {
-        let failed = match &job.health {
-            _ if !wanted.resource.kind.is("batch", "Job") => return None,
-            Health::Ready => false,
-            // Without a time to live, only a person deletes a failed Job, and they mean it to run again.
-            Health::Failed(_) if !wanted.manifest["spec"]["ttlSecondsAfterFinished"].is_null() => true,
-            _ => return None,
-        };
-        Some(Finished { job: self.job_hash(wanted), failed })
-    }
+/// How a live Job has ended, if it need not run again once it is gone.
+pub(super) fn finished(desired: &Desired, parent: &Identity, job: &Object) -> Option<Finished> {
+    let failed = match &job.health {
+        _ if !desired.kind().is("batch", "Job") => return None,
+        Health::Ready => false,
+        // Without a time to live, only a person deletes a failed Job, and they mean it to run again.
+        Health::Failed(_) if !desired.manifest["spec"]["ttlSecondsAfterFinished"].is_null() => true,
+        _ => return None,
+    };
+    Some(Finished { job: job_hash(desired, parent), failed })
+}
 
-    /// How a Job that is gone had ended, if it need not run again.
-    pub fn finished_earlier(&self, wanted: &Wanted, entry: &Entry) -> Option<Finished> {
-        let is_once = wanted.child.update == Update::Once;
-        let departed = self.memory.departed.iter().filter(|job| job.name == wanted.name).find_map(|job| {
+/// How a Job that is gone had ended, if it need not run again. `departed` has Jobs as they were when deleted.
+pub(super) fn finished_earlier(
+    desired: &Desired,
+    parent: &Identity,
+    entry: &Entry,
+    departed: &[Arc<Object>],
+) -> Option<Finished> {
+    let is_once = desired.policy.update == Update::Once;
+    let last_seen = || {
+        departed.iter().filter(|job| job.name == desired.name).find_map(|job| {
             let mut last = job.to_json();
             last["metadata"].as_object_mut()?.remove("deletionTimestamp");
-            let is_same = is_once || entry.applied == applied_hash(&job.meta().uid, wanted);
-            self.finished(wanted, &Object::new(last)).filter(|_| is_same)
-        });
-        entry.finished.clone().filter(|finished| is_once || finished.job == self.job_hash(wanted)).or(departed)
-    }
+            let is_same = is_once || entry.applied == desired.applied_hash(&job.meta().uid);
+            finished(desired, parent, &Object::new(last)).filter(|_| is_same)
+        })
+    };
+    entry.finished.clone().filter(|finished| is_once || finished.job == job_hash(desired, parent)).or_else(last_seen)
+}
 
-    /// Whether this is the last backup of an earlier parent with the same name, which must not pass for ours.
-    pub fn ran_for_another(&self, wanted: &Wanted, live: &Object, meta: &Meta) -> bool {
-        let kind = &wanted.resource.kind;
-        let is_older = || {
-            let parent = self.parent.json["metadata"]["creationTimestamp"].as_str();
-            live.to_json()["metadata"]["creationTimestamp"].as_str().is_some_and(|created| Some(created) <= parent)
-        };
-        wanted.child.finalizing && (kind.is("batch", "Job") || kind.is("", "Pod")) && !self.is_owned(meta) && is_older()
-    }
+/// Whether this is the last backup of an earlier parent with the same name, which must not pass for ours.
+pub(super) fn ran_for_earlier_parent(desired: &Desired, parent: &Identity, live: &Object, meta: &Meta) -> bool {
+    let runs = desired.kind().is("batch", "Job") || desired.kind().is("", "Pod");
+    let is_older = || {
+        let created = live.to_json()["metadata"]["creationTimestamp"].take();
+        created.as_str().is_some_and(|created| Some(created) <= parent.created.as_deref())
+    };
+    desired.policy.phase == Phase::Finalize && runs && !parent.controls(meta) && is_older()
 }

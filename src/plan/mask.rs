@@ -1,34 +1,78 @@
-//! Keeping Secrets' values out of messages and status. Nothing else in the planner words a server's error.
+//! Keeping Secrets' values out of all that leaves the planner.
+//!
+//! What a template, the API server or another controller wrote is held as [`Unmasked`], which only a [`Mask`] can read.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::Value;
 
-use super::{Problem, Reason};
 use crate::object::digest::sha256_hex;
 use crate::object::{Failure, FailureKind, Object};
+use crate::template::RenderError;
 
 pub const HIDDEN: &str = "[secret]";
+
+/// Whether a Secret's values may have reached something.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Exposure {
+    Public,
+    Secret,
+}
+
+impl Exposure {
+    pub fn secret_if(reached: bool) -> Exposure {
+        if reached { Exposure::Secret } else { Exposure::Public }
+    }
+}
+
+/// Text or data that may hold a Secret's value.
+#[derive(Clone)]
+pub(super) struct Unmasked<T>(T);
+
+impl<T> From<T> for Unmasked<T> {
+    fn from(value: T) -> Unmasked<T> {
+        Unmasked(value)
+    }
+}
+
+impl<T> std::fmt::Debug for Unmasked<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("..")
+    }
+}
+
+impl Unmasked<Failure> {
+    pub fn kind(&self) -> FailureKind {
+        self.0.kind
+    }
+}
 
 /// The Secrets that one plan has met.
 #[derive(Default)]
 pub struct Mask {
     secrets: Vec<Arc<Object>>,
     generated: Vec<String>,
+    forms: OnceLock<Vec<String>>,
 }
 
 impl Mask {
     pub fn add_secret(&mut self, secret: &Arc<Object>) {
         self.secrets.push(secret.clone());
+        self.forms.take();
     }
 
     pub fn add_generated(&mut self, value: &str) {
         self.generated.push(BASE64_STANDARD.encode(value));
+        self.forms.take();
+    }
+
+    fn forms(&self) -> &[String] {
+        self.forms.get_or_init(|| self.list_forms())
     }
 
     /// Each value as plain text, in base64, and as the hashes of those; the longest first.
-    fn forms(&self) -> Vec<String> {
+    fn list_forms(&self) -> Vec<String> {
         let mut forms = self.generated.clone();
         for secret in &self.secrets {
             let data = secret.to_json()["data"].take();
@@ -50,7 +94,7 @@ impl Mask {
     }
 
     pub fn text(&self, text: &str) -> String {
-        hide(text, &self.forms())
+        hide(text, self.forms())
     }
 
     pub fn value(&self, value: &mut Value) {
@@ -62,7 +106,33 @@ impl Mask {
                 _ => {}
             }
         }
-        walk(value, &self.forms());
+        walk(value, self.forms());
+    }
+
+    pub(super) fn show_text(&self, text: &Unmasked<String>, exposure: Exposure) -> String {
+        self.text_if(&text.0, exposure)
+    }
+
+    pub(super) fn show_value(&self, Unmasked(mut value): Unmasked<Value>, exposure: Exposure) -> Value {
+        if exposure == Exposure::Secret {
+            self.value(&mut value);
+        }
+        value
+    }
+
+    pub(super) fn show_error(&self, Unmasked(error): &Unmasked<RenderError>, exposure: Exposure) -> String {
+        RenderError::new(&error.place, self.text_if(&error.message, exposure)).to_string()
+    }
+
+    pub(super) fn show_failure(&self, Unmasked(failure): &Unmasked<Failure>, exposure: Exposure) -> String {
+        match exposure {
+            Exposure::Secret if may_repeat_content(failure) => without_values(failure),
+            _ => failure.message.clone(),
+        }
+    }
+
+    fn text_if(&self, text: &str, exposure: Exposure) -> String {
+        if exposure == Exposure::Secret { self.text(text) } else { text.into() }
     }
 }
 
@@ -74,35 +144,25 @@ fn hide(text: &str, forms: &[String]) -> String {
     })
 }
 
-/// The problem of a failed request. The server repeats what it was sent, in any encoding, so where `secret`
-/// says that this may have held a Secret's value, only those of its words are kept that cannot hold one.
-pub(super) fn explain(failure: &Failure, secret: bool) -> Problem {
-    let reason = match failure.kind {
-        FailureKind::Invalid => Reason::Invalid,
-        FailureKind::Forbidden | FailureKind::NamespaceTerminating => Reason::Forbidden,
-        FailureKind::KindMissing => Reason::KindMissing,
-        _ => Reason::RequestFailed,
-    };
-    let message = &failure.message;
-    let is_plain = match failure.kind {
-        FailureKind::Forbidden => message.contains(" is forbidden: User ") || message.contains("exceeded quota"),
-        FailureKind::Invalid => false,
-        FailureKind::Transient => !failure.answered,
-        _ => true,
-    };
-    if !secret || is_plain {
-        return Problem::new(reason, message);
+/// The server repeats what it was sent, in any encoding.
+fn may_repeat_content(Failure { kind, message, answered, .. }: &Failure) -> bool {
+    match kind {
+        FailureKind::Forbidden => !(message.contains(" is forbidden: User ") || message.contains("exceeded quota")),
+        FailureKind::Invalid => true,
+        FailureKind::Transient => *answered,
+        _ => false,
     }
-    let typed = message.strip_prefix("failed to create typed patch object").and_then(|rest| rest.split_once("): "));
-    let cause = match typed {
+}
+
+/// Those of the server's words that cannot hold a value.
+fn without_values(failure: &Failure) -> String {
+    let typed = failure.message.strip_prefix("failed to create typed patch object");
+    let cause = match typed.and_then(|rest| rest.split_once("): ")) {
         Some((_, cause)) => {
             cause.split([',', '[']).next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
         }
         None if failure.causes.is_empty() => "the API server refused it".into(),
         None => failure.causes.join(", "),
     };
-    Problem::new(
-        reason,
-        format!("{cause} (the server's own words are withheld, since they may repeat a Secret's value)"),
-    )
+    format!("{cause} (the server's own words are withheld, since they may repeat a Secret's value)")
 }

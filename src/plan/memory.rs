@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::Cascade;
-use super::record::{Key, Record};
+use super::record::Key;
+use super::stored::Stored;
 use crate::object::Object;
 
 /// Repairs in quick succession that are not slowed.
@@ -15,10 +15,28 @@ const MAX_REPAIR_DELAY: Duration = Duration::from_secs(64);
 /// A child that stays as it is for this long, beyond its delay, is no longer fought over.
 const CALM: Duration = Duration::from_secs(20);
 
+/// A way of deleting other than the usual one, in the background.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cascade {
+    Orphan,
+    Foreground,
+}
+
+impl Cascade {
+    /// What the garbage collector's finalizer stands for.
+    pub fn of(finalizer: &str) -> Option<Cascade> {
+        match finalizer {
+            "orphan" => Some(Cascade::Orphan),
+            "foregroundDeletion" => Some(Cascade::Foreground),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Memory {
     /// The record that could not be written, with the UID of its parent.
-    pub(super) unsaved: Option<(String, Record)>,
+    pub(super) unsaved: Option<(String, Stored)>,
     /// Finished Jobs as they were when deleted: one may be cleaned up before any plan sees it finish.
     pub departed: Vec<Arc<Object>>,
     /// How the parent is being deleted. The finalizer that says so may be gone before any plan sees it.
@@ -56,11 +74,16 @@ impl Memory {
         self.repairs.retain(|repairs| repairs.age(now) < repairs.delay() + CALM);
     }
 
-    /// How long a repair of this child must wait, if it must, and whether that is news.
-    pub(super) fn repair_delay(&mut self, child: &Key, now: Timestamp) -> Option<(Duration, bool)> {
-        let repairs = self.repairs.iter_mut().find(|repairs| repairs.child == *child)?;
-        let left = repairs.delay().checked_sub(repairs.age(now)).filter(|left| !left.is_zero())?;
-        Some((left, !std::mem::replace(&mut repairs.reported, true)))
+    /// How long a repair of this child must wait, if it must.
+    pub(super) fn repair_delay(&self, child: &Key, now: Timestamp) -> Option<Duration> {
+        let repairs = self.repairs.iter().find(|repairs| repairs.child == *child)?;
+        repairs.delay().checked_sub(repairs.age(now)).filter(|left| !left.is_zero())
+    }
+
+    /// Notes that this child's repairs are slowed, and tells whether that is the first time.
+    pub(super) fn note_contested(&mut self, child: &Key) -> bool {
+        let repairs = self.repairs.iter_mut().find(|repairs| repairs.child == *child);
+        repairs.is_some_and(|repairs| !std::mem::replace(&mut repairs.reported, true))
     }
 
     pub(super) fn note_repair(&mut self, child: &Key, now: Timestamp) {

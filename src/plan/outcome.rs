@@ -3,9 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Turn;
 use crate::kinds::Kind;
 use crate::object::Name;
 
@@ -40,8 +41,20 @@ pub enum State {
     Superseded,
 }
 
+/// Where a parent stands in a rollout.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Turn {
+    /// It has the rule's revision, or needs no turn.
+    #[default]
+    Done,
+    /// It has an older revision.
+    Waiting,
+    /// It was admitted at this time, and has not been Ready since.
+    Moving(Timestamp),
+}
+
 /// The reasons of the engine's conditions, the gravest first. Their names are public.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Reason {
     RecordUnreadable,
     FinalizeFailed,
@@ -81,12 +94,6 @@ pub struct Problem {
     pub reason: Reason,
     /// Safe to show: it holds no Secret's value.
     pub message: String,
-}
-
-impl Problem {
-    pub(super) fn new(reason: Reason, message: impl Into<String>) -> Problem {
-        Problem { reason, message: message.into() }
-    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -1,18 +1,17 @@
-//! The parent itself: what templates see of it, and the writes to its metadata.
+//! The parent as it stands, and every write to it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::pass::{Pass, Stop};
-use super::record::{ANNOTATION_PREFIX, Record};
-use super::{Operator, World};
-use crate::kinds::Shape;
-use crate::object::stamp::{PAUSED_ANNOTATION, STAMP_ANNOTATION, Stamp};
-use crate::object::{Failure, FailureKind, Name, Object, Request, Verb};
-use crate::rule::{RECORD_FIELD, Rule, crd};
-use crate::template::{Context, Data};
+use super::ownership::{Identity, sealed_stamp};
+use super::problem::Stop;
+use super::record::ANNOTATION_PREFIX;
+use super::stored::Stored;
+use super::{Cascade, Input, World};
+use crate::object::stamp::{PAUSED_ANNOTATION, SHARD_LABEL};
+use crate::object::{Failure, FailureKind, Object, Request, Verb, json};
+use crate::rule::{RECORD_FIELD, Rule};
 
 pub fn finalizer(rule: &str) -> String {
     format!("bylaw.dev/{rule}")
@@ -23,25 +22,69 @@ pub fn is_held_by(rule: &Rule, finalizer: &str) -> bool {
     finalizer.strip_prefix("bylaw.dev/").is_some_and(|name| rule.names().any(|own| own == name))
 }
 
-pub(super) struct Parent {
-    /// As it was read, or as our last write left it.
-    object: Arc<Object>,
-    pub json: Value,
-    /// Whether the server has shown, in this pass, that it is still so.
-    confirmed: bool,
+/// Whether the parent carries the rule's finalizer.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Finalizer {
+    Present,
+    Absent,
 }
 
-impl Parent {
-    pub fn new(object: &Arc<Object>) -> Parent {
-        Parent { object: object.clone(), json: object.to_json(), confirmed: false }
+/// What to do with the annotation that can hold the record.
+#[derive(Clone, Copy)]
+pub(super) enum Annotation<'a> {
+    Leave,
+    Set(&'a Stored),
+    Remove,
+}
+
+/// What came of writing the status.
+pub(super) enum StatusWrite {
+    /// There was nothing to write, or nowhere to write it.
+    Skipped,
+    Whole,
+    /// The server did not keep these fields as they were sent.
+    Pruned(Vec<String>),
+}
+
+pub(super) struct Parent<'a> {
+    input: &'a Input<'a>,
+    identity: &'a Identity<'a>,
+    /// As it was read, or as our last write left it.
+    object: Arc<Object>,
+    json: Value,
+    /// Whether the server has shown, in this reconcile, that it is still so.
+    is_confirmed: bool,
+    /// Whether the reply to a write had fields that the parent was read without.
+    was_read_in_part: bool,
+    /// The record that says a rollout has admitted the parent, until it is stored.
+    admission: Option<Stored>,
+}
+
+impl<'a> Parent<'a> {
+    pub fn new(input: &'a Input<'a>, identity: &'a Identity<'a>, json: Value) -> Parent<'a> {
+        let object = input.parent.clone();
+        Parent { input, identity, object, json, is_confirmed: false, was_read_in_part: false, admission: None }
     }
 
-    pub fn name(&self) -> &Name {
-        &self.object.name
+    pub fn input(&self) -> &'a Input<'a> {
+        self.input
     }
 
-    pub fn uid(&self) -> &str {
-        self.json["metadata"]["uid"].as_str().unwrap_or_default()
+    pub fn identity(&self) -> &'a Identity<'a> {
+        self.identity
+    }
+
+    pub fn json(&self) -> &Value {
+        &self.json
+    }
+
+    pub fn status(&self) -> Map<String, Value> {
+        self.json["status"].as_object().cloned().unwrap_or_default()
+    }
+
+    /// Just after its CRD changes, a watch gives a parent without its new fields.
+    pub fn was_read_in_part(&self) -> bool {
+        self.was_read_in_part
     }
 
     pub fn is_deleting(&self) -> bool {
@@ -49,137 +92,144 @@ impl Parent {
     }
 
     pub fn is_paused(&self) -> bool {
-        self.json["metadata"]["annotations"][PAUSED_ANNOTATION]
-            .as_str()
-            .is_some_and(|it| it.eq_ignore_ascii_case("true"))
+        let annotation = self.json["metadata"]["annotations"][PAUSED_ANNOTATION].as_str();
+        annotation.is_some_and(|it| it.eq_ignore_ascii_case("true"))
     }
 
-    pub fn is_child_of(&self, rule: &Rule) -> bool {
-        let stamp = self.json["metadata"]["annotations"][STAMP_ANNOTATION].as_str().and_then(Stamp::parse);
-        stamp.is_some_and(|it| {
-            rule.names().any(|own| own == it.rule) && it.seal == Stamp::seal(&rule.watch.kind, self.name())
-        })
+    pub fn is_in_shard(&self) -> bool {
+        self.json["metadata"]["labels"][SHARD_LABEL].as_str() == self.input.shard
     }
 
-    pub fn finalizers(&self) -> impl Iterator<Item = &str> {
-        self.json["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str)
+    /// Whether the rule that watches it also made it.
+    pub fn is_own_child(&self) -> bool {
+        let (rule, meta) = (self.identity.rule, self.object.meta());
+        sealed_stamp(&rule.watch.kind, &self.object.name, &meta)
+            .is_some_and(|it| rule.names().any(|own| own == it.rule))
     }
 
-    /// The parent without the engine's records: a template that copied those would change them for ever.
-    pub fn visible(&self) -> Value {
-        let mut visible = self.json.clone();
-        visible.get_mut("status").and_then(Value::as_object_mut).map(|status| status.remove(RECORD_FIELD));
-        if let Some(metadata) = visible.get_mut("metadata").and_then(Value::as_object_mut)
-            && let Some(Value::Object(annotations)) = metadata.get_mut("annotations")
-        {
-            annotations.retain(|key, _| !key.starts_with(ANNOTATION_PREFIX));
-            if annotations.is_empty() {
-                metadata.remove("annotations");
-            }
+    fn finalizers(&self) -> impl Iterator<Item = &str> {
+        json::items(&self.json["metadata"]["finalizers"]).iter().filter_map(Value::as_str)
+    }
+
+    pub fn finalizer(&self) -> Finalizer {
+        let is_held = self.finalizers().any(|finalizer| is_held_by(self.identity.rule, finalizer));
+        if is_held { Finalizer::Present } else { Finalizer::Absent }
+    }
+
+    pub fn cascade(&self) -> Option<Cascade> {
+        self.finalizers().find_map(Cascade::of)
+    }
+
+    async fn send(&self, world: &mut impl World, verb: Verb<'_>) -> Result<Arc<Object>, Stop> {
+        match world.send(Request { resource: self.input.resource, name: self.identity.name, verb }).await {
+            Err(Failure { kind: FailureKind::NotFound | FailureKind::Stale, .. }) => Err(Stop::Superseded),
+            reply => Ok(reply?.object),
         }
-        visible
     }
 
-    pub fn context(&self, operator: &Operator) -> Context {
-        let mut visible = self.visible();
-        let spec = match &operator.rule.crd {
-            // A CRD that someone else installed may lack the rule's defaults.
-            Some(crd) => {
-                let mut spec = visible.get_mut("spec").map_or_else(|| json!({}), Value::take);
-                crd::apply_defaults(&crd.schema()["properties"]["spec"], &mut spec);
-                Data::shaped(&spec, &crd.spec_shape)
-            }
-            None => Data::shaped(&visible["spec"], &Arc::new(Shape::Any)),
-        };
-        let metadata = Data::json(&visible["metadata"]);
-        let mut context = Context::default()
-            .with("env", operator.env.clone())
-            .with("deleting", Data::json(&self.is_deleting().into()));
-        if operator.rule.reads_parent {
-            let others = visible.as_object().into_iter().flatten().filter(|(key, _)| *key != "spec");
-            let fields = others.map(|(key, value)| (key.as_str(), Data::json(value)));
-            context =
-                context.with("parent", Data::map(fields.chain(visible.get("spec").map(|_| ("spec", spec.clone())))));
-        }
-        context.with("metadata", metadata).with("spec", spec)
-    }
-}
-
-impl<W: World> Pass<'_, W> {
     /// Reads the parent live. Its deletion can reach us after its children's, and must not be taken for drift.
-    pub async fn confirm(&mut self) -> Result<(), Stop> {
-        if !self.parent.confirmed {
-            let request = Request { resource: self.input.resource, name: &self.input.parent.name, verb: Verb::Get };
-            let live = self.world.send(request).await.map_err(superseded_or_failed)?.object;
-            if !live.meta().same_intent(&self.parent.object.meta()) {
-                return Err(Stop::Superseded);
-            }
-            self.parent.confirmed = true;
+    pub async fn confirm(&mut self, world: &mut impl World) -> Result<(), Stop> {
+        if !self.is_confirmed && !self.send(world, Verb::Get).await?.meta().same_intent(&self.object.meta()) {
+            return Err(Stop::Superseded);
         }
+        self.is_confirmed = true;
         Ok(())
     }
 
-    /// Patches `status` or `metadata`, if the parent is still as it was read.
-    pub async fn patch_parent(&mut self, part: &str, patch: Value) -> Result<(), Stop> {
-        let mut body = json!({part: patch});
-        body["metadata"]["resourceVersion"] = self.parent.json["metadata"]["resourceVersion"].clone();
-        let verb = if part == "status" { Verb::PatchStatus(&body) } else { Verb::Patch(&body) };
-        let request = Request { resource: self.input.resource, name: &self.input.parent.name, verb };
-        let reply = self.world.send(request).await.map_err(superseded_or_failed)?;
-        let read = std::mem::replace(&mut self.parent, Parent { confirmed: true, ..Parent::new(&reply.object) });
-        // Just after its CRD changes, a watch gives a parent without its new fields. This reply has them, and being
-        // our own write, it wakes nothing.
-        if !body_of(&read.json).eq(body_of(&self.parent.json)) {
-            self.again_in(Duration::ZERO);
-        }
+    /// Sends a patch that holds only if the parent is still as it was read.
+    async fn patch(&mut self, world: &mut impl World, mut body: Value) -> Result<(), Stop> {
+        body["metadata"]["resourceVersion"] = self.json["metadata"]["resourceVersion"].clone();
+        let verb = if body.get("status").is_some() { Verb::PatchStatus(&body) } else { Verb::Patch(&body) };
+        self.object = self.send(world, verb).await?;
+        let read = std::mem::replace(&mut self.json, self.object.to_json());
+        self.is_confirmed = true;
+        self.was_read_in_part |= !body_of(&read).eq(body_of(&self.json));
         Ok(())
     }
 
-    pub fn is_held(&self) -> bool {
-        self.parent.finalizers().any(|finalizer| is_held_by(self.rule, finalizer))
+    pub async fn set_finalizer(&mut self, world: &mut impl World, finalizer: Finalizer) -> Result<(), Stop> {
+        self.write_metadata(world, finalizer, Annotation::Leave).await
     }
 
-    /// Adds the finalizer.
-    pub async fn hold(&mut self) -> Result<(), Stop> {
-        self.write_metadata(true, None).await
-    }
-
-    /// Makes the finalizer present or absent and, if `record` is given, the record's annotation too; in one
-    /// write or none. What stands under the rule's former names goes.
-    pub async fn write_metadata(&mut self, held: bool, record: Option<Option<&Record>>) -> Result<(), Stop> {
-        let mut patch = serde_json::Map::new();
-        let own = finalizer(&self.rule.name);
-        let before: Vec<&str> = self.parent.finalizers().collect();
+    /// Sets the finalizer and the record's annotation, in one write or none. What stands under the rule's former
+    /// names goes.
+    pub async fn write_metadata(
+        &mut self,
+        world: &mut impl World,
+        wanted: Finalizer,
+        annotation: Annotation<'_>,
+    ) -> Result<(), Stop> {
+        let (rule, mut patch) = (self.identity.rule, Map::new());
+        let (own, before) = (finalizer(&rule.name), Vec::from_iter(self.finalizers()));
+        let own = (wanted == Finalizer::Present).then_some(own.as_str());
         // No finalizer can be added to a parent that is being deleted, so an old name stays.
-        if !(held && self.parent.is_deleting()) {
-            let mut after: Vec<&str> =
-                before.iter().copied().filter(|it| (held && *it == own) || !is_held_by(self.rule, it)).collect();
-            if held && !after.contains(&&*own) {
-                after.push(&own);
-            }
+        if own.is_none() || !self.is_deleting() {
+            let mut after = before.clone();
+            after.retain(|it| Some(*it) == own || !is_held_by(rule, it));
+            after.extend(own.filter(|own| !before.contains(own)));
             if after != before {
                 patch.insert("finalizers".into(), after.into());
             }
         }
-        for name in self.rule.names().filter(|_| record.is_some()) {
+        for name in rule.names() {
+            let text = match annotation {
+                Annotation::Leave => break,
+                Annotation::Set(it) if it.record.rule == name && !it.is_empty() => serde_json::to_string(it).ok(),
+                Annotation::Set(_) | Annotation::Remove => None,
+            };
             let key = format!("{ANNOTATION_PREFIX}{name}");
-            let wanted = record.flatten().filter(|record| record.rule == name && !record.is_empty());
-            let wanted = json!(wanted.and_then(|record| serde_json::to_string(record).ok()));
-            if self.parent.json["metadata"]["annotations"][&key] != wanted {
-                patch.entry("annotations").or_insert(Value::Null)[&key] = wanted;
+            if self.json["metadata"]["annotations"][&key].as_str() != text.as_deref() {
+                patch.entry("annotations").or_insert(Value::Null)[&key] = text.into();
             }
         }
-        if patch.is_empty() { Ok(()) } else { self.patch_parent("metadata", patch.into()).await }
+        if patch.is_empty() { Ok(()) } else { self.patch(world, json!({"metadata": patch})).await }
+    }
+
+    pub async fn write_status(
+        &mut self,
+        world: &mut impl World,
+        status: Map<String, Value>,
+    ) -> Result<StatusWrite, Stop> {
+        let (status, empty) = (Value::Object(status), json!({}));
+        let difference = |live: &Value| json::merge_patch(if live.is_null() { &empty } else { live }, &status);
+        let Some(patch) = difference(&self.json["status"]).filter(|_| self.input.resource.has_status) else {
+            return Ok(StatusWrite::Skipped);
+        };
+        self.patch(world, json!({"status": patch})).await?;
+        Ok(match difference(&self.json["status"]) {
+            Some(Value::Object(lost)) => StatusWrite::Pruned(lost.into_iter().map(|(key, _)| key).collect()),
+            _ => StatusWrite::Whole,
+        })
+    }
+
+    /// Has this record stored before the first write to a child, so that a restart still counts the parent as moving.
+    pub fn admit(&mut self, record: Stored) {
+        self.admission = Some(record);
+    }
+
+    pub fn has_unstored_admission(&self) -> bool {
+        self.admission.is_some()
+    }
+
+    pub async fn store_admission(&mut self, world: &mut impl World) -> Result<(), Stop> {
+        if let Some(record) = self.admission.clone() {
+            Box::pin(self.store_record(world, &record)).await?;
+            self.admission = None;
+        }
+        Ok(())
+    }
+
+    /// Writes the record, and nothing else.
+    async fn store_record(&mut self, world: &mut impl World, record: &Stored) -> Result<(), Stop> {
+        if !self.input.record_in_status {
+            return self.write_metadata(world, self.finalizer(), Annotation::Set(record)).await;
+        }
+        let mut status = self.status();
+        status.insert(RECORD_FIELD.into(), json!(record));
+        self.write_status(world, status).await.map(drop)
     }
 }
 
 fn body_of(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
     object.as_object().into_iter().flatten().filter(|(key, _)| !matches!(key.as_str(), "metadata" | "status"))
-}
-
-fn superseded_or_failed(failure: Failure) -> Stop {
-    match failure.kind {
-        FailureKind::NotFound | FailureKind::Stale => Stop::Superseded,
-        _ => Stop::Request(failure),
-    }
 }

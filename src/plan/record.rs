@@ -110,33 +110,55 @@ impl Record {
         Record { version: VERSION, rule: rule.into(), children, fields, conditions, said, rollout: None }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        *self == Record::new(&self.rule)
-    }
-
     /// Every record on a parent, by rule. One that is damaged is left out, since children can be found without it;
     /// one from a later release gives its version.
     pub fn all(parent: &Value) -> Vec<(String, Result<Record, u64>)> {
-        let read = |stored: &Value| match stored["version"].as_u64() {
-            Some(version) if version > VERSION => Some(Err(version)),
-            _ => Record::deserialize(stored).ok().map(Ok),
-        };
-        let in_status = &parent["status"][RECORD_FIELD];
-        let in_status = in_status["rule"].as_str().map(String::from).zip(read(in_status));
-        let annotations = parent["metadata"]["annotations"].as_object().into_iter().flatten();
-        let in_annotations = annotations.filter_map(|(key, text)| {
-            Some((key.strip_prefix(ANNOTATION_PREFIX)?.to_owned(), read(&serde_json::from_str(text.as_str()?).ok()?)?))
-        });
-        // An annotation is removed when the record moves to the status, but not the reverse, so it is the newer.
-        let mut all: Vec<_> = in_annotations.collect();
-        all.extend(in_status.filter(|(rule, _)| all.iter().all(|(other, _)| other != rule)));
-        all
+        find_all(parent, |record, _| record).into_iter().map(|found| (found.rule, found.record)).collect()
     }
 
     /// This rule's record, under its name or a former one.
     pub fn of(rule: &Rule, parent: &Value) -> Option<Result<Record, u64>> {
-        let mut all = Record::all(parent);
-        let index = rule.names().find_map(|name| all.iter().position(|(rule, _)| rule == name))?;
-        Some(all.swap_remove(index).1)
+        of_rule(rule, find_all(parent, |record, _| record)).map(|found| found.record)
     }
+}
+
+/// Where on its parent a record is.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Location {
+    Status,
+    Annotation,
+}
+
+/// A record as it was found on a parent.
+pub(crate) struct Found<T> {
+    pub rule: String,
+    pub location: Location,
+    /// The error is the version of a record that a later release wrote.
+    pub record: Result<T, u64>,
+}
+
+/// One record for each rule. `complete` is given each record with its JSON.
+pub(super) fn find_all<T>(parent: &Value, complete: impl Fn(Record, &Value) -> T) -> Vec<Found<T>> {
+    let read = |rule: &str, location, stored: &Value| {
+        let record = match stored["version"].as_u64() {
+            Some(version) if version > VERSION => Err(version),
+            _ => Ok(complete(Record::deserialize(stored).ok()?, stored)),
+        };
+        Some(Found { rule: rule.into(), location, record })
+    };
+    let annotations = parent["metadata"]["annotations"].as_object().into_iter().flatten();
+    let in_annotations = annotations.filter_map(|(key, text)| {
+        read(key.strip_prefix(ANNOTATION_PREFIX)?, Location::Annotation, &serde_json::from_str(text.as_str()?).ok()?)
+    });
+    let mut all: Vec<_> = in_annotations.collect();
+    // An annotation is removed when the record moves to the status, but not the reverse, so it is the newer.
+    let in_status = &parent["status"][RECORD_FIELD];
+    let rule = in_status["rule"].as_str().filter(|rule| all.iter().all(|other| other.rule != *rule));
+    all.extend(rule.and_then(|rule| read(rule, Location::Status, in_status)));
+    all
+}
+
+pub(super) fn of_rule<T>(rule: &Rule, mut all: Vec<Found<T>>) -> Option<Found<T>> {
+    let index = rule.names().find_map(|name| all.iter().position(|found| found.rule == name))?;
+    Some(all.swap_remove(index))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::kinds::Kind;
-use crate::object::{Failure, Fetched, Name, Object, Request, Resource, Selector};
+use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Selector, Verb};
 use crate::rule::{Lookup, Target};
 
 /// What a lookup asks for, for one parent.
@@ -38,7 +38,7 @@ pub trait World: Send {
         query: &Query,
     ) -> impl Future<Output = Result<Vec<Arc<Object>>, Failure>> + Send;
 
-    /// Only the reply to a [`crate::object::Verb::Get`] need have its `managedFields`.
+    /// Only the reply to a [`Verb::Get`] need have its `managedFields`.
     fn send(&mut self, request: Request<'_>) -> impl Future<Output = Result<Fetched, Failure>> + Send;
 
     /// Letters and digits.
@@ -46,4 +46,16 @@ pub trait World: Send {
 
     /// Whether it is this parent's turn in a rollout.
     fn admit(&mut self) -> bool;
+}
+
+/// Reads an object live. None if there is none.
+pub(super) async fn fetch(
+    world: &mut impl World,
+    resource: &Arc<Resource>,
+    name: &Name,
+) -> Result<Option<Fetched>, Failure> {
+    match world.send(Request { resource, name, verb: Verb::Get }).await {
+        Err(failure) if failure.kind == FailureKind::NotFound => Ok(None),
+        reply => reply.map(Some),
+    }
 }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::case::Case;
 use crate::kinds::Kind;
 use crate::object::stamp;
-use crate::plan::{Fixtures, Operator, Outcome, Reason};
+use crate::plan::{Fixtures, Operator, Reason, Report};
 use crate::rule::Rule;
 use crate::yaml::Diagnostic;
 
@@ -30,20 +30,19 @@ pub(super) fn of(case: &Case, rules: &[Arc<Rule>]) -> Result<Planned, Diagnostic
         .map_err(|unset| Diagnostic::error(&case.place, unset.message).help("give it under the case's `env`"))?;
     let namespace = case.parent["metadata"]["namespace"].as_str().unwrap_or("default");
     let fixtures = Fixtures::new(rules, namespace, case.objects.clone());
-    Ok(match fixtures.plan(&operator, &case.parent, case.preview) {
-        Ok(outcome) => planned(case.rule, outcome),
+    Ok(match fixtures.plan_in_detail(&operator, &case.parent, case.preview) {
+        Ok(report) => planned(case.rule, report),
         Err(faults) => Planned { errors: faults, ..Planned::default() },
     })
 }
 
-fn planned(rule: &Rule, outcome: Outcome) -> Planned {
+fn planned(rule: &Rule, Report { outcome, problems }: Report) -> Planned {
     let mut result = Planned::default();
     let mut children = Map::new();
     for (step, child) in rule.children() {
-        let label = format!("{}: ", step.label());
-        let waits = outcome.problems.iter().filter(|problem| problem.reason == Reason::Waiting);
-        let wait = waits.filter_map(|problem| problem.message.strip_prefix(&label)).next();
-        result.waiting.extend(wait.map(|why| (step.id.clone(), why.to_owned())));
+        let mut listed = problems.iter().map(|problem| &problem.listed);
+        let wait = listed.find(|it| it.reason == Reason::Waiting && it.child.as_ref() == Some(&step.id));
+        result.waiting.extend(wait.map(|why| (step.id.clone(), why.message.clone())));
         let mut objects = outcome.rendered.iter().filter(|it| it.id == step.id).map(|it| readable(&it.manifest));
         let value = match child.each {
             Some(_) => Some(objects.collect::<Value>()).filter(|list| wait.is_none() || *list != json!([])),

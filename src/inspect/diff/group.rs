@@ -1,6 +1,7 @@
 //! Telling once what happens alike to many parents.
 
 use std::collections::{BTreeMap, HashMap};
+use std::hash::Hash;
 
 use super::{Change, Field, Problem};
 
@@ -19,7 +20,7 @@ impl<'a> Group<'a> {
     /// The distinct changes of the field at this index, each with the objects that have it; the commonest first.
     pub fn values(&self, index: usize) -> Vec<(&'a Field, Vec<&'a Change>)> {
         let values = |change: &Change| format!("{} {}", change.fields[index].before, change.fields[index].after);
-        let mut distinct = gather(self.changes.iter().copied(), values);
+        let mut distinct = gather(self.changes.iter().map(|change| (values(change), *change)));
         distinct.sort_by_key(|changes| std::cmp::Reverse(changes.len()));
         distinct.into_iter().map(|changes| (&changes[0].fields[index], changes)).collect()
     }
@@ -35,20 +36,21 @@ pub fn groups(changes: &[Change]) -> Vec<Group<'_>> {
     groups.into_values().map(|changes| Group { changes }).collect()
 }
 
-/// Problems that differ only in their parent's name and namespace.
+/// Problems that read the same but for their parent's name and namespace.
 pub fn problem_groups(problems: &[Problem]) -> Vec<Vec<&Problem>> {
-    gather(problems, |problem| {
-        let words = problem.message.split(|c: char| !c.is_alphanumeric());
-        let own: Vec<&str> = problem.parent.split(|c: char| !c.is_alphanumeric()).collect();
-        words.filter(|word| !own.contains(word)).collect::<Vec<_>>().join(" ")
-    })
+    let nameless = |problem: &Problem| {
+        let (namespace, name) = problem.parent.split_once('/').unwrap_or(("", &problem.parent));
+        let forms = [format!("{namespace}/{name}"), format!("\"{name}\""), format!(" {name} ")];
+        forms.iter().fold(problem.message.clone(), |message, form| message.replace(form, " "))
+    };
+    gather(problems.iter().map(|problem| ((&problem.reason, nameless(problem)), problem)))
 }
 
 /// The items with equal keys, in the order in which each key first comes.
-fn gather<'a, T>(items: impl IntoIterator<Item = &'a T>, key: impl Fn(&T) -> String) -> Vec<Vec<&'a T>> {
-    let (mut places, mut gathered) = (HashMap::new(), Vec::<Vec<&T>>::new());
-    for item in items {
-        let place = *places.entry(key(item)).or_insert(gathered.len());
+pub(super) fn gather<K: Eq + Hash, T>(items: impl IntoIterator<Item = (K, T)>) -> Vec<Vec<T>> {
+    let (mut places, mut gathered) = (HashMap::new(), Vec::<Vec<T>>::new());
+    for (key, item) in items {
+        let place = *places.entry(key).or_insert(gathered.len());
         gathered.resize_with(gathered.len().max(place + 1), Vec::new);
         gathered[place].push(item);
     }

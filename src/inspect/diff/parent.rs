@@ -13,7 +13,8 @@ use crate::kinds::{self, Kind};
 use crate::object::stamp::{CHILD_LABEL, SHARD_LABEL};
 use crate::object::{Name, Object, Resource};
 use crate::plan::record::Record;
-use crate::plan::{self, Input, Memory, Mode, Operator, Outcome, Reason, Verdict};
+use crate::plan::stored::Stored;
+use crate::plan::{self, Cause, Input, Memory, Mode, Operator, Outcome, Reason, Report, Verdict, Worded};
 use crate::rule::{ENGINE_CONDITIONS, RECORD_FIELD, Rule};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -62,7 +63,7 @@ pub(super) async fn plan(
     resource: &Arc<Resource>,
     parent: &Arc<Object>,
     children: &Children,
-) -> (Vec<Change>, Vec<Problem>) {
+) -> (Vec<Change>, Vec<(Problem, Cause)>) {
     let (rule, stored) = (&operator.rule, parent.to_json());
     let input = Input {
         operator,
@@ -75,7 +76,7 @@ pub(super) async fn plan(
         mode: Mode { assume_ready: true, ..Mode::default() },
     };
     let mut rehearsal = Rehearsal::new(setting, &resource.kind, parent, children);
-    let outcome = plan::reconcile(&input, &mut Memory::default(), &mut rehearsal).await;
+    let Report { outcome, problems } = plan::reconcile_in_detail(&input, &mut Memory::default(), &mut rehearsal).await;
 
     let new_change = |action, id, kind: &Kind, name: &Name, fields: Vec<Field>| Change {
         parent: parent.name.to_string(),
@@ -106,7 +107,7 @@ pub(super) async fn plan(
     }
     let own = fields::between(&report(rule, &stored), &report(rule, &rehearsal.parent));
     changes.extend((!own.is_empty()).then(|| new_change(Action::Update, None, &resource.kind, &parent.name, own)));
-    (changes, problems(outcome, &stored))
+    (changes, new_problems(rule, problems, &stored))
 }
 
 /// What would be done to an object, and its id. An apply that changes no value is a write all the same.
@@ -167,17 +168,26 @@ fn restarts_pods(kind: &Kind, change: &Change, after: &Value) -> bool {
     }
 }
 
-fn problems(outcome: Outcome, stored: &Value) -> Vec<Problem> {
-    let reported = kinds::condition(stored, "Ready").and_then(|ready| ready["message"].as_str()).unwrap_or_default();
-    let is_news = |problem: &plan::Problem| {
-        let is_health = matches!(problem.reason, Reason::Progressing | Reason::ChildFailed | Reason::Finalizing);
-        // A paused parent's message is the same whatever differs.
-        !is_health && (problem.reason == Reason::Paused || !reported.contains(&problem.message))
+/// Those that the parent does not have already, health aside.
+fn new_problems(rule: &Rule, problems: Vec<Worded>, parent: &Value) -> Vec<(Problem, Cause)> {
+    let listed = Stored::of(rule, parent).and_then(|found| found.record.ok()?.extras.problems);
+    let is_known = |worded: &Worded| match &listed {
+        Some(listed) => listed.iter().any(|known| known.covers(&worded.listed)),
+        // An earlier release left its problems only as text.
+        None => {
+            let message = kinds::condition(parent, "Ready").and_then(|ready| ready["message"].as_str());
+            message.is_some_and(|message| message.contains(&worded.problem.message))
+        }
     };
-    let problems = outcome.problems.into_iter().filter(is_news).map(|problem| Problem {
-        parent: Name::of(stored).to_string(),
-        reason: problem.reason.to_string(),
-        message: problem.message,
+    let is_news = |worded: &Worded| match worded.problem.reason {
+        Reason::Progressing | Reason::ChildFailed | Reason::Finalizing => false,
+        // A paused parent's problem is the same whatever differs.
+        Reason::Paused => true,
+        _ => !is_known(worded),
+    };
+    let problems = problems.into_iter().filter(is_news).map(|Worded { problem, cause, .. }| {
+        let (parent, reason) = (Name::of(parent).to_string(), problem.reason.to_string());
+        (Problem { parent, reason, message: problem.message }, cause)
     });
     problems.collect()
 }

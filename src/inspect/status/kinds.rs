@@ -7,11 +7,11 @@ use anyhow::{Context, Result, bail};
 use futures_util::future::join_all;
 use serde_json::Value;
 
-use super::{Question, stamped};
+use super::question::{Question, stamped};
 use crate::cluster::{Index, Scope};
 use crate::inspect::Mirror;
 use crate::kinds::{self, Kind, group_of};
-use crate::object::stamp::MANAGED_BY_LABEL;
+use crate::object::stamp::{MANAGED_BY_LABEL, STAMP_ANNOTATION, Stamp};
 use crate::object::{Failure, FailureKind, MANAGER, Resource, Selector};
 use crate::rule::crd::installed;
 use crate::yaml::suggest;
@@ -21,8 +21,18 @@ const BUSY: [&str; 6] = ["Pod", "ReplicaSet", "Endpoints", "EndpointSlice", "Eve
 
 pub(super) struct Served {
     pub resource: Arc<Resource>,
-    /// Whether bylaw made its CRD, so that each object is meant for a rule.
-    pub is_ours: bool,
+    /// If bylaw made its CRD: the objects that are meant for that rule.
+    meant: Option<Selector>,
+}
+
+impl Served {
+    /// Whether a rule is meant to serve this object, which has no record.
+    pub fn awaits(&self, object: &Value) -> bool {
+        let stamp = object["metadata"]["annotations"][STAMP_ANNOTATION].as_str().and_then(Stamp::parse);
+        // A rule does not serve its own children.
+        let is_own_child = stamp.is_some_and(|it| self.resource.kind.is(it.parent_group, it.parent_kind));
+        self.meant.as_ref().is_some_and(|selector| selector.matches_object(object)) && !is_own_child
+    }
 }
 
 /// A kind, with the words by which it can be asked for.
@@ -31,20 +41,20 @@ struct Named {
     words: Vec<String>,
     /// From its CRD, since discovery lags behind a new one.
     resource: Option<Arc<Resource>>,
-    is_ours: bool,
+    meant: Option<Selector>,
 }
 
 impl Named {
     fn new(kind: Kind) -> Named {
-        Named { words: vec![kind.name.to_lowercase(), kind.guess_plural()], kind, resource: None, is_ours: false }
+        Named { words: vec![kind.name.to_lowercase(), kind.guess_plural()], kind, resource: None, meant: None }
     }
 
     fn of_crd(crd: &Value) -> Option<Named> {
         let resource = installed::stored_resource(crd)?;
         let short = crd["spec"]["names"]["shortNames"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let words = [resource.kind.name.as_str(), &resource.plural].into_iter().chain(short).map(str::to_lowercase);
-        let (kind, is_ours) = (resource.kind.clone(), installed::is_ours(crd));
-        Some(Named { words: words.collect(), kind, resource: Some(resource), is_ours })
+        let (kind, meant) = (resource.kind.clone(), installed::is_ours(crd).then(|| installed::selector(crd)));
+        Some(Named { words: words.collect(), kind, resource: Some(resource), meant })
     }
 
     fn answers_to(&self, asked: &str) -> bool {
@@ -94,12 +104,12 @@ pub(super) async fn of_parents(
     known.retain(answers);
     known.sort_by(|a, b| (&a.kind.name, &a.kind).cmp(&(&b.kind.name, &b.kind)));
     let mut served = Vec::new();
-    for Named { kind, resource, is_ours, .. } in known {
+    for Named { kind, resource, meant, .. } in known {
         let resource = match resource {
             Some(resource) => Ok(resource),
             None => mirror.client().resource(&kind).await,
         };
-        served.extend(allowed(resource, gaps)?.map(|resource| Served { resource, is_ours }));
+        served.extend(allowed(resource, gaps)?.map(|resource| Served { resource, meant }));
     }
     Ok(served)
 }

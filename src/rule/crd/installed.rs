@@ -7,7 +7,10 @@ use serde_json::Value;
 use super::{Crd, DIGEST_ANNOTATION};
 use crate::kinds::Kind;
 use crate::object::stamp::MANAGED_BY_LABEL;
-use crate::object::{MANAGER, Resource};
+use crate::object::{MANAGER, Resource, Selector};
+
+/// The `watch.selector` of the rule, if it has one. It tells `status` which objects are meant to be served.
+const SELECTOR_ANNOTATION: &str = "bylaw.dev/selector";
 
 /// CRDs themselves.
 pub fn resource() -> Arc<Resource> {
@@ -38,6 +41,17 @@ pub fn stored_resource(crd: &Value) -> Option<Arc<Resource>> {
 /// Whether bylaw made it. Any other is left alone.
 pub fn is_ours(crd: &Value) -> bool {
     crd["metadata"]["labels"][MANAGED_BY_LABEL] == MANAGER
+}
+
+/// The objects of the kind that its rule serves.
+pub(crate) fn selector(crd: &Value) -> Selector {
+    crd["metadata"]["annotations"][SELECTOR_ANNOTATION].as_str().and_then(|text| text.parse().ok()).unwrap_or_default()
+}
+
+pub(crate) fn set_selector(manifest: &mut Value, selector: &Selector) {
+    if !selector.is_empty() {
+        manifest["metadata"]["annotations"][SELECTOR_ANNOTATION] = selector.to_string().into();
+    }
 }
 
 impl Crd {

@@ -1,0 +1,83 @@
+//! What may be deleted, and what must stay.
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::plan::inventory::Pending;
+use crate::plan::testing::Family;
+
+fn child(id: &str, kind: &str, keys: &str) -> String {
+    format!("  {id}: {{{keys} template: {{apiVersion: v1, kind: {kind}, metadata: {{name: {id}}}}}}}\n")
+}
+
+fn family(children: &[String]) -> Family {
+    Family::new(&format!("children:\n{}", children.concat()))
+}
+
+fn ids(candidates: Vec<Candidate>) -> String {
+    candidates.into_iter().map(|it| it.id).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn only_what_is_provably_ours_and_not_retained_is_deletable() {
+    let metadata = |metadata: Value| json!({"metadata": metadata});
+    let table = [
+        ("ConfigMap", "", json!({}), true),
+        ("ConfigMap", "delete: retain,", json!({}), false),
+        ("ConfigMap", "", metadata(json!({"annotations": {"bylaw.dev/delete": "misspelt"}})), false),
+        ("PersistentVolumeClaim", "", metadata(json!({"annotations": {"bylaw.dev/delete": null}})), false),
+        ("PersistentVolumeClaim", "delete: cascade,", json!({}), true),
+        ("ConfigMap", "", metadata(json!({"annotations": null})), false),
+        ("ConfigMap", "", metadata(json!({"name": "copy"})), false),
+        ("ConfigMap", "", metadata(json!({"managedFields": [{"manager": "kubectl"}]})), false),
+        ("ConfigMap", "", metadata(json!({"deletionTimestamp": "t"})), false),
+        ("ConfigMap", "", metadata(json!({"ownerReferences": [{"kind": "Pod", "controller": true}]})), false),
+    ];
+    for (kind, keys, patch, expected) in table {
+        let family = family(&[child("c", kind, keys)]);
+        let live = family.live(0, &patch);
+        let is_deletable = is_deletable(&family.identity(), &Kind::new("v1", kind), &live, &live.meta());
+        assert_eq!(is_deletable, expected, "{kind} {keys} {patch}");
+    }
+}
+
+#[test]
+fn an_unwanted_object_stays_while_what_may_replace_it_is_not_in_place() {
+    let [one, two, left] = ["one", "two", "left"].map(|id| child(id, "ConfigMap", ""));
+    let secret = child("secret", "Secret", "");
+    let (before, now) = (family(&[one.clone(), two.clone(), secret.clone(), left]), family(&[one, two, secret]));
+    let table = [
+        (None, "left one two secret"),
+        (Some(Pending { step: 0, is_named: true }), "two secret"),
+        (Some(Pending { step: 0, is_named: false }), "secret"),
+        (Some(Pending { step: 2, is_named: true }), "left one two"),
+    ];
+    for (pending, expected) in table {
+        let mut inventory = before.inventory();
+        pending.into_iter().for_each(|pending| inventory.add_pending(pending));
+        let unwanted = unwanted(&now.identity(), &inventory, &[], inventory.candidates(Vec::new()));
+        assert_eq!(ids(unwanted), expected, "{pending:?}");
+    }
+}
+
+#[test]
+fn nothing_is_unwanted_that_is_claimed_or_beside_a_template_that_failed() {
+    let family = family(&[child("one", "ConfigMap", ""), child("two", "Secret", "")]);
+    let mut inventory = family.inventory();
+    inventory.claim(&family.desired(0));
+    let with = |findings| ids(unwanted(&family.identity(), &inventory, findings, inventory.candidates(Vec::new())));
+    let failed = [Finding { subject: Subject::Whole, reason: Reason::RenderFailed, detail: Detail::Paused }];
+    assert_eq!([with(&[]), with(&failed)], ["two", ""]);
+}
+
+#[test]
+fn a_deleted_parent_takes_the_children_elsewhere_unless_it_orphans_them() {
+    let far = "  far: {crossNamespace: true, template: {apiVersion: v1, kind: Secret, metadata: {namespace: far}}}\n";
+    let family = family(&[child("near", "ConfigMap", ""), far.into()]);
+    let stripped = json!({"metadata": {"ownerReferences": null}});
+    let table = [(None, json!({}), "far"), (Some(Cascade::Orphan), json!({}), ""), (None, stripped, "")];
+    for (cascade, patch, expected) in table {
+        let candidates = family.inventory().candidates(vec![(family.desired(0).resource, family.live(0, &patch))]);
+        assert_eq!(ids(on_deletion(&family.identity(), cascade, candidates)), expected, "{cascade:?} {patch}");
+    }
+}

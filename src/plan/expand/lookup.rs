@@ -1,0 +1,78 @@
+//! Evaluating a lookup.
+
+use super::place::{check_name, locate};
+use super::values::{Evaluated, Items, Presence, Values};
+use crate::object::{Name, Resource, Selector};
+use crate::plan::journal::Journal;
+use crate::plan::ownership::Identity;
+use crate::plan::problem::{Awaited, StepIndex, Stop};
+use crate::plan::{Query, World};
+use crate::rule::{Find, Lookup, Step};
+use crate::template::{Budget, Context, Data, RenderError};
+
+pub async fn look_up(
+    index: StepIndex,
+    lookup: &Lookup,
+    parent: &Identity<'_>,
+    values: &mut Values<'_>,
+    world: &mut impl World,
+    journal: &mut Journal<'_>,
+) -> Result<Evaluated, Stop> {
+    let (step, kind) = (&parent.rule.steps[index], &lookup.target.kind);
+    let contexts = match values.items(step, lookup.each.as_ref(), lookup.when.as_ref(), 0)? {
+        Items::Each(contexts) => contexts,
+        Items::Waiting(presence) => return Ok(Evaluated::without_data(presence)),
+    };
+    let is_list = lookup.each.is_some() || (matches!(lookup.find, Find::Selector { .. }) && !contexts.is_empty());
+    let (mut found, mut presence) = (Vec::new(), Presence::Present);
+    for context in contexts {
+        let resource = world.resource(kind).await?;
+        let Some(query) = query(step, lookup, parent, &resource, &context, values.budget())? else { continue };
+        let mut objects = world.lookup(lookup, &query).await?;
+        objects.sort_by(|a, b| (a.name.name(), &a.name).cmp(&(b.name.name(), &b.name)));
+        if let (Query::Name(name), Find::Name { optional, .. }, []) = (query, &lookup.find, &objects[..]) {
+            if !optional && presence.awaited().is_none() {
+                presence = Presence::Missing(Awaited { step: index, object: Some(name) });
+            }
+            found.push(Data::default());
+        }
+        for object in objects {
+            journal.saw(kind, &object);
+            let is_ready = object.health.is_ready();
+            found.push(Data::live(object, is_ready));
+        }
+    }
+    let data = if is_list { Data::list(found) } else { found.pop().unwrap_or_default() };
+    Ok(Evaluated { data, presence, is_unready: false })
+}
+
+/// None where there is nothing to ask for: an optional lookup with no name, or a selector that is none.
+fn query(
+    step: &Step,
+    lookup: &Lookup,
+    parent: &Identity,
+    resource: &Resource,
+    context: &Context,
+    budget: &mut Budget,
+) -> Result<Option<Query>, RenderError> {
+    let refuse = |message| RenderError::new(&step.place, message);
+    let written = lookup.namespace.as_ref().map(|tree| tree.render_text(context, budget)).transpose()?.flatten();
+    let namespace = locate(parent, resource, written.as_deref(), lookup.cross_namespace).map_err(refuse)?;
+    match &lookup.find {
+        Find::Name { name, optional } => match name.render_text(context, budget)? {
+            None if *optional => Ok(None),
+            None => Err(refuse("its name is none; say `optional: true`, or guard it with `if`".into())),
+            Some(name) => {
+                let name = Name::new(&namespace, &name);
+                check_name(resource, &name).map_err(refuse)?;
+                Ok(Some(Query::Name(name)))
+            }
+        },
+        Find::Selector { selector, .. } => {
+            let Some(rendered) = selector.render(context, budget)? else { return Ok(None) };
+            let selector =
+                Selector::from_json(&rendered).map_err(|message| RenderError::new(selector.place(), message))?;
+            Ok(Some(Query::Selector { namespace, selector }))
+        }
+    }
+}

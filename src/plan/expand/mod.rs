@@ -1,0 +1,14 @@
+//! From a rule, a parent and what is read, to values and to the objects that are wanted. Nothing here writes.
+
+mod context;
+mod lookup;
+mod place;
+mod secret;
+mod template;
+mod values;
+
+pub(super) use lookup::look_up;
+pub(super) use place::check_name;
+pub(super) use secret::{Generated, fill_secret};
+pub(super) use template::Template;
+pub(super) use values::{Evaluated, Items, Presence, Values};

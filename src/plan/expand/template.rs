@@ -1,0 +1,152 @@
+//! From a child's template to the object that is wanted, and from its `ready` to that object's health.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::place::{check_name, locate};
+use super::secret::{Generated, fill_secret};
+use crate::kinds::{self, Health};
+use crate::object::digest::Digest;
+use crate::object::json::map_at;
+use crate::object::{FieldPath, Name, Object, Resource};
+use crate::plan::desired::{Desired, Disposal, Phase, Policy};
+use crate::plan::marks;
+use crate::plan::ownership::Identity;
+use crate::plan::problem::StepIndex;
+use crate::plan::record::Key;
+use crate::rule::Child;
+use crate::template::{Budget, Context, Data, Program, RenderError};
+
+/// What only the server sets; a template that copies a live object would carry these along.
+const SERVER_FIELDS: [&str; 7] = [
+    "resourceVersion",
+    "uid",
+    "managedFields",
+    "creationTimestamp",
+    "generation",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+];
+
+/// A child's template, for one item of its `for`.
+pub struct Template<'a> {
+    pub step: StepIndex,
+    pub child: &'a Child,
+    pub resource: Arc<Resource>,
+    pub context: &'a Context,
+    pub parent: &'a Identity<'a>,
+}
+
+impl Template<'_> {
+    pub fn render(&self, generated: &Generated, budget: &mut Budget) -> Result<Desired, RenderError> {
+        let Template { child, resource, parent, .. } = self;
+        let refuse = |message: String| RenderError::new(child.template.place(), message);
+        let context = &generated.bind(self.context);
+        let mut manifest = child.template.render(context, budget)?.unwrap_or_default();
+        child.shape.coerce(&mut manifest);
+        if resource.kind.is_secret() {
+            fill_secret(&mut manifest, generated).map_err(refuse)?;
+        }
+        let name = self.set_name(&mut manifest).map_err(refuse)?;
+
+        let (paths, ignored) = self.ignored(budget)?;
+        let content = if ignored.is_empty() {
+            Digest::of_json(&manifest)
+        } else {
+            let mut rest = manifest.clone();
+            ignored.iter().for_each(|path| path.remove(&mut rest));
+            Digest::of_json(&rest)
+        };
+        let disposal = match self.is_retained(budget)? {
+            true => Disposal::Retain,
+            false if parent.can_own(&name) => Disposal::OwnerReference,
+            false => Disposal::Finalizer,
+        };
+        let phase = if child.finalizing { Phase::Finalize } else { Phase::Ordinary };
+        let mut desired = Desired {
+            step: self.step,
+            id: parent.rule.steps[self.step].id.clone(),
+            resource: resource.clone(),
+            key: Key::new(&resource.kind, &name),
+            generated: generated.keys(),
+            policy: Policy { update: child.update, adopt: child.adopt, disposal, phase },
+            marks: 0,
+            name,
+            manifest,
+            content,
+            ignored,
+        };
+        marks::add(&mut desired, parent, paths).map_err(refuse)?;
+        Ok(desired)
+    }
+
+    /// Checks the name and namespace that the manifest has, and fills in those that it lacks.
+    fn set_name(&self, manifest: &mut Value) -> Result<Name, String> {
+        let Template { child, resource, parent, .. } = self;
+        let metadata = map_at(manifest, "metadata")?;
+        metadata.retain(|key, _| !SERVER_FIELDS.contains(&key.as_str()));
+        let text = |key: &str| match metadata.get(key) {
+            None | Some(Value::Null) => Ok(None),
+            Some(value) => value.as_str().map(Some).ok_or_else(|| format!("`metadata.{key}` must be text")),
+        };
+        let namespace = locate(parent, resource, text("namespace")?, child.cross_namespace)?;
+        let name = Name::new(&namespace, text("name")?.unwrap_or(parent.name.name()));
+        check_name(resource, &name)?;
+        if resource.kind.same_as(&parent.resource.kind) && name == *parent.name {
+            return Err("it would be its own parent; give it another name".into());
+        }
+        metadata.insert("name".into(), name.name().into());
+        match namespace.as_str() {
+            "" => metadata.remove("namespace"),
+            namespace => metadata.insert("namespace".into(), namespace.into()),
+        };
+        Ok(name)
+    }
+
+    /// The paths of `ignore`, as written and as parsed.
+    fn ignored(&self, budget: &mut Budget) -> Result<(Vec<Value>, Vec<FieldPath>), RenderError> {
+        let Some(tree) = &self.child.ignore else { return Ok(Default::default()) };
+        let mut written = match tree.render(self.context, budget)? {
+            Some(Value::Array(paths)) => paths,
+            one => one.into_iter().collect(),
+        };
+        written.retain(|path| path != "");
+        let parsed =
+            written.iter().map(|path| path.as_str().ok_or("`ignore` takes paths, as text".to_owned())?.parse());
+        let parsed =
+            parsed.collect::<Result<_, String>>().map_err(|message| RenderError::new(tree.place(), message))?;
+        Ok((written, parsed))
+    }
+
+    fn is_retained(&self, budget: &mut Budget) -> Result<bool, RenderError> {
+        let by_default = self.child.is_retained_by_default();
+        let Some(tree) = &self.child.delete else { return Ok(by_default) };
+        match tree.render_text(self.context, budget)?.as_deref() {
+            None => Ok(by_default),
+            Some(policy @ ("retain" | "cascade")) => Ok(policy == "retain"),
+            Some(other) => {
+                Err(RenderError::new(tree.place(), format!("`delete` must be cascade or retain, not `{other}`")))
+            }
+        }
+    }
+
+    /// The object's health by the child's `ready`. None where the built-in check decides.
+    pub fn own_health(&self, live: &Arc<Object>, budget: &mut Budget) -> Option<Health> {
+        let ready = self.child.ready.as_ref().filter(|ready| !is_premature(ready, live))?;
+        let context = self.context.with("self", Data::live(live.clone(), live.health.is_ready()));
+        // Until its controller has written a status, the expression may well fail on what is absent.
+        Some(match ready.holds(&context, budget) {
+            Ok(true) => Health::Ready,
+            Ok(false) => Health::Progressing("its `ready` does not hold".into()),
+            Err(error) => Health::Progressing(format!("its `ready` fails: {error}").into()),
+        })
+    }
+}
+
+/// Whether `ready` would judge the object by a status from before its last change, and does not look to that itself.
+fn is_premature(ready: &Program, live: &Object) -> bool {
+    let of_status = || ready.reads.iter().filter(|read| read.root == "self" && read.key(0) == Some("status"));
+    let is_blind = of_status().next().is_some() && of_status().all(|read| read.key(1) != Some("observedGeneration"));
+    is_blind && !live.health.is_ready() && kinds::is_behind(&live.to_json())
+}

@@ -1,0 +1,208 @@
+//! What the steps so far gave, as later templates read it, and the budget that they all share.
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use serde_json::Value;
+
+use super::context;
+use crate::plan::problem::{Awaited, StepIndex};
+use crate::plan::{HIDDEN, Mask, Operator};
+use crate::rule::{Action, Rule, Step};
+use crate::template::{Budget, Context, Data, Loop, Program, Read, RenderError, Tree};
+
+/// The objects that one parent may have as children, and the objects that it may look up by name.
+const MAX_OBJECTS: usize = 1000;
+
+/// What a step gave.
+#[derive(Default)]
+pub struct Evaluated {
+    pub data: Data,
+    pub presence: Presence,
+    /// Whether what comes `after` it must wait.
+    pub is_unready: bool,
+}
+
+/// Whether a step's readers have something to read.
+#[derive(Debug, Clone, Default)]
+pub enum Presence {
+    #[default]
+    Present,
+    /// It is not there yet.
+    Missing(Awaited),
+    /// Something failed, so it is not known whether it is there.
+    Unknown(Awaited),
+}
+
+impl Presence {
+    pub fn awaited(&self) -> Option<&Awaited> {
+        match self {
+            Presence::Present => None,
+            Presence::Missing(awaited) | Presence::Unknown(awaited) => Some(awaited),
+        }
+    }
+
+    /// The same, as the readers of `step` are told it.
+    pub fn through(&self, step: StepIndex) -> Presence {
+        let awaited = Awaited { step, object: None };
+        match self {
+            Presence::Present => Presence::Present,
+            Presence::Missing(_) => Presence::Missing(awaited),
+            Presence::Unknown(_) => Presence::Unknown(awaited),
+        }
+    }
+}
+
+impl Evaluated {
+    /// A step that gave no value.
+    pub fn without_data(presence: Presence) -> Evaluated {
+        Evaluated { data: Data::default(), is_unready: presence.awaited().is_some(), presence }
+    }
+}
+
+/// The objects that a child or lookup stands for.
+pub enum Items {
+    /// A context for each, after `for` and `if`.
+    Each(Vec<Context>),
+    /// The step reads something that is not there.
+    Waiting(Presence),
+}
+
+pub struct Values<'a> {
+    operator: &'a Operator,
+    context: Context,
+    budget: Budget,
+    /// By step, for those that have been evaluated.
+    steps: Vec<Evaluated>,
+}
+
+impl<'a> Values<'a> {
+    pub fn new(operator: &'a Operator, parent: &Value) -> Values<'a> {
+        Values { operator, context: context::of_parent(parent, operator), budget: Budget::default(), steps: Vec::new() }
+    }
+
+    fn rule(&self) -> &'a Rule {
+        &self.operator.rule
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub fn budget(&mut self) -> &mut Budget {
+        &mut self.budget
+    }
+
+    /// Adds what the next step gave.
+    pub fn push(&mut self, evaluated: Evaluated) {
+        let step = &self.rule().steps[self.steps.len()];
+        self.steps.push(evaluated);
+        self.context = bind(self.rule(), &self.context, step, self.steps.iter().map(|step| &step.data));
+    }
+
+    /// How a reader of these steps stands: it waits for the first that is not there.
+    pub fn presence(&self, steps: &[StepIndex]) -> Presence {
+        let inputs = || steps.iter().map(|&index| &self.steps[index].presence);
+        match inputs().find_map(Presence::awaited).cloned() {
+            None => Presence::Present,
+            Some(awaited) if inputs().any(|it| matches!(it, Presence::Unknown(_))) => Presence::Unknown(awaited),
+            Some(awaited) => Presence::Missing(awaited),
+        }
+    }
+
+    /// The first child that this step comes `after`, and that is not ready.
+    pub fn unready_dependency(&self, step: &Step) -> Option<StepIndex> {
+        step.inputs.after.iter().copied().find(|&index| self.steps[index].is_unready)
+    }
+
+    pub fn var(&mut self, index: StepIndex, tree: &Tree) -> Result<Evaluated, RenderError> {
+        let step = &self.rule().steps[index];
+        let presence = self.presence(&step.inputs.steps);
+        let data = match tree.render(&self.context, &mut self.budget) {
+            Ok(value) => value.map(|value| Data::json(&value)).unwrap_or_default(),
+            Err(_) if presence.awaited().is_some() => Data::default(),
+            // Only a reader that gets to it fails, so a var may assume what its reader's `if` has checked.
+            Err(error) if self.rule().inputs().any(|inputs| inputs.steps.contains(&index)) => {
+                Data::failure(format!("{}: {error}, read here", step.label()))
+            }
+            Err(error) => return Err(error),
+        };
+        Ok(Evaluated { data, ..Evaluated::without_data(presence) })
+    }
+
+    /// What `for` and `if` rule out waits for nothing. `others` is how many objects count against the limit already.
+    pub fn items(
+        &mut self,
+        step: &Step,
+        each: Option<&Loop>,
+        when: Option<&Program>,
+        others: usize,
+    ) -> Result<Items, RenderError> {
+        let presence = self.presence(&step.inputs.steps);
+        if each.map(|each| &each.items).into_iter().chain(when).any(|program| self.reads_missing(step, &program.reads))
+        {
+            return Ok(Items::Waiting(presence));
+        }
+        let mut contexts = Vec::new();
+        for context in Loop::contexts(each, &self.context, &mut self.budget)? {
+            if when.map_or(Ok(true), |when| when.holds(&context, &mut self.budget))? {
+                contexts.push(context);
+            }
+        }
+        if contexts.len() + others > MAX_OBJECTS {
+            let message = format!("this is past the limit of {MAX_OBJECTS} objects for one parent");
+            return Err(RenderError::new(&step.place, message));
+        }
+        let must_wait = presence.awaited().is_some() && !contexts.is_empty();
+        Ok(if must_wait { Items::Waiting(presence) } else { Items::Each(contexts) })
+    }
+
+    /// Whether one of these reads of a step is of something that is not there.
+    fn reads_missing(&self, step: &Step, reads: &[Read]) -> bool {
+        let mut missing = step.inputs.steps.iter().filter(|&&index| self.steps[index].presence.awaited().is_some());
+        missing.any(|&index| reads.iter().any(|read| self.rule().steps[index].is_read_by(read)))
+    }
+
+    /// The context without Secrets' values, for the status fields and conditions' texts that might show one.
+    /// Masking the result would not do, since a filter can change a value past finding.
+    pub fn public_context(&mut self, parent: &Value, mask: &Mask) -> Context {
+        let rule = self.rule();
+        let in_status = rule.status.iter().any(|part| part.inputs.secret);
+        if !in_status && !rule.conditions.iter().any(|condition| condition.may_show_secret) {
+            return self.context.clone();
+        }
+        let blanked = rule.watch.kind.is_secret().then(|| {
+            let mut parent = parent.clone();
+            blank(&mut parent, mask);
+            parent
+        });
+        let (mut context, mut given) =
+            (context::of_parent(blanked.as_ref().unwrap_or(parent), self.operator), Vec::new());
+        for (step, Evaluated { data, .. }) in rule.steps.iter().zip(&self.steps) {
+            given.push(match &step.action {
+                _ if step.target().is_some_and(|target| target.kind.is_secret()) => {
+                    data.edit_live(&|secret| blank(secret, mask))
+                }
+                _ if !step.inputs.secret => data.clone(),
+                Action::Var(tree) => {
+                    tree.render(&context, &mut self.budget).ok().flatten().map(|it| Data::json(&it)).unwrap_or_default()
+                }
+                _ => data.edit_live(&|object| mask.value(object)),
+            });
+            context = bind(rule, &context, step, given.iter());
+        }
+        context
+    }
+}
+
+/// The context once this step is evaluated, from what each step up to it gave.
+fn bind<'d>(rule: &Rule, context: &Context, step: &Step, given: impl Iterator<Item = &'d Data>) -> Context {
+    let members = rule.steps.iter().zip(given).filter(|(other, _)| other.group() == step.group());
+    context.with(step.group(), Data::map(members.map(|(member, data)| (member.id.as_str(), data.clone()))))
+}
+
+fn blank(secret: &mut Value, mask: &Mask) {
+    let data = secret.get_mut("data").and_then(Value::as_object_mut).into_iter().flat_map(|it| it.values_mut());
+    data.filter(|value| *value != "").for_each(|value| *value = BASE64_STANDARD.encode(HIDDEN).into());
+    for copies in ["/metadata/annotations", "/metadata/labels"] {
+        secret.pointer_mut(copies).into_iter().for_each(|copies| mask.value(copies));
+    }
+}

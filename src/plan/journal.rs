@@ -1,0 +1,224 @@
+//! What one reconcile finds and does, and the only way by which that leaves the planner.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::mask::Mask;
+use super::problem::{Detail, Finding, Requeue, Stop, Subject, Superseded};
+use super::wording::{Worded, Wording, shorten};
+use super::{Change, Event, Outcome, Rendered, State, Turn, Verdict};
+use crate::kinds::Kind;
+use crate::object::digest::{Digest, hex};
+use crate::object::{Name, Object};
+use crate::rule::Rule;
+
+/// How many problems a condition lists, and how many become Events.
+pub(super) const MAX_PROBLEMS_SHOWN: usize = 5;
+
+/// An [`Outcome`], with its problems as data.
+pub(crate) struct Report {
+    pub outcome: Outcome,
+    /// In the order of [`Outcome::problems`].
+    pub problems: Vec<Worded>,
+}
+
+/// A Warning that is no problem of the parent.
+#[derive(Debug, Clone)]
+pub(super) enum Notice {
+    Deleting,
+    FinalizeSkipped(Skip),
+    /// With what it was waiting for.
+    FinalizeTimedOut(Finding),
+    NoStatusSubresource,
+    /// The kind's schema prunes these status fields.
+    StatusPruned(Vec<String>),
+}
+
+/// Why `finalize` cannot run.
+#[derive(Debug, Clone)]
+pub(super) enum Skip {
+    Foreground,
+    NamespaceTerminating,
+    ChildrenGone(Finding),
+}
+
+pub(super) struct Journal<'a> {
+    rule: &'a Rule,
+    parent: &'a Name,
+    mask: Mask,
+    findings: Vec<Finding>,
+    /// The findings as text, until there is another finding or Secret.
+    worded: OnceLock<Vec<Worded>>,
+    /// Warnings that hold for as long as their cause does, each to be sent once.
+    standing: Vec<Notice>,
+    outcome: Outcome,
+}
+
+impl<'a> Journal<'a> {
+    pub fn new(rule: &'a Rule, parent: &'a Name) -> Journal<'a> {
+        let (mask, findings, worded, standing, outcome) = Default::default();
+        Journal { rule, parent, mask, findings, worded, standing, outcome }
+    }
+
+    pub fn mask(&self) -> &Mask {
+        &self.mask
+    }
+
+    /// Tells the mask of an object that was read or written.
+    pub fn saw(&mut self, kind: &Kind, object: &Arc<Object>) {
+        if kind.is_secret() {
+            self.mask.add_secret(object);
+            self.worded.take();
+        }
+    }
+
+    pub fn saw_generated(&mut self, value: &str) {
+        self.mask.add_generated(value);
+        self.worded.take();
+    }
+
+    pub fn add(&mut self, subject: Subject, detail: Detail) {
+        self.requeue(detail.requeue());
+        self.findings.push(Finding { reason: detail.reason(), subject, detail });
+        self.worded.take();
+    }
+
+    /// Adds what stopped some work as a problem, unless it ends the whole reconcile.
+    pub fn add_stop(&mut self, subject: Subject, stop: Stop) -> Result<(), Superseded> {
+        let Stop::Problem(detail) = stop else { return Err(Superseded) };
+        self.add(subject, detail);
+        Ok(())
+    }
+
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    pub fn replace_findings(&mut self, findings: Vec<Finding>) {
+        self.findings = findings;
+        self.worded.take();
+    }
+
+    /// The gravest first.
+    pub fn problems(&self) -> &[Worded] {
+        self.worded.get_or_init(|| {
+            let mut worded: Vec<_> = self.findings.iter().map(|finding| self.word(finding)).collect();
+            worded.sort_by_key(|it| it.problem.reason);
+            worded
+        })
+    }
+
+    fn word(&self, finding: &Finding) -> Worded {
+        Wording { rule: self.rule, parent: self.parent, mask: &self.mask }.word(finding)
+    }
+
+    pub fn requeue(&mut self, requeue: Requeue) {
+        match requeue {
+            Requeue::Never => {}
+            Requeue::WithBackoff => self.outcome.retry = true,
+            Requeue::After(delay) => self.requeue_after(delay),
+        }
+    }
+
+    pub fn requeue_after(&mut self, delay: Duration) {
+        self.outcome.again_in = Some(self.outcome.again_in.map_or(delay, |earlier| earlier.min(delay)));
+    }
+
+    pub fn changed(&mut self, verdict: Verdict, id: &str, kind: &Kind, name: &Name) {
+        self.outcome.changes.push(Change { verdict, id: id.into(), kind: kind.clone(), name: name.clone() });
+    }
+
+    /// Keeps a manifest for `render` and `test`, which show Secrets as they are.
+    pub fn keep_manifest(&mut self, id: &str, manifest: Value) {
+        self.outcome.rendered.push(Rendered { id: id.into(), manifest });
+    }
+
+    pub fn keep_status(&mut self, status: Value) {
+        self.outcome.status = status;
+    }
+
+    pub fn set_state(&mut self, state: State) {
+        self.outcome.state = state;
+    }
+
+    /// Sends a Warning, unless the record says that it was sent already.
+    pub fn warn_once(&mut self, notice: Notice) {
+        self.standing.push(notice);
+    }
+
+    pub fn warn(&mut self, notice: &Notice) {
+        self.outcome.events.push(self.event(notice));
+    }
+
+    /// Sends a problem as a Warning, though its reason is no failure.
+    pub fn warn_of(&mut self, subject: Subject, detail: Detail) {
+        let worded = self.word(&Finding { reason: detail.reason(), subject, detail });
+        self.outcome.events.push(warning(&worded));
+    }
+
+    /// Sends the Event for a change of one of the rule's conditions, given as it was written to the status.
+    pub fn announce(&mut self, condition: &Value) {
+        let [name, status, reason, message] =
+            ["type", "status", "reason", "message"].map(|key| condition[key].as_str().unwrap_or_default());
+        let detail = if message.is_empty() { String::new() } else { format!(": {message}") };
+        let message = format!("{name} is {status}{detail}");
+        self.outcome.events.push(Event { warning: false, reason: reason.into(), message });
+    }
+
+    /// Sends each failure and standing warning whose hash is not in `said`, and gives the hashes of all.
+    pub fn send_unsaid(&mut self, said: &[String]) -> Vec<String> {
+        let failures = self.problems().iter().filter(|it| it.problem.reason.is_failure()).take(MAX_PROBLEMS_SHOWN);
+        let events: Vec<Event> = self.standing.iter().map(|it| self.event(it)).chain(failures.map(warning)).collect();
+        let mut hashes = Vec::new();
+        for event in events {
+            let hash = hex(Digest::of(&[&event.reason, &event.message]));
+            if !said.contains(&hash) && !self.outcome.events.contains(&event) {
+                self.outcome.events.push(event);
+            }
+            hashes.push(hash);
+        }
+        hashes
+    }
+
+    fn event(&self, notice: &Notice) -> Event {
+        let cause = |finding| self.word(finding).problem.message;
+        let (reason, message) = match notice {
+            Notice::Deleting => {
+                ("Deleting", format!("{} {} is being deleted", self.rule.watch.kind.name, self.parent.name()))
+            }
+            Notice::FinalizeSkipped(skip) => {
+                let why = match skip {
+                    Skip::Foreground => " under foreground deletion, which takes the children first".into(),
+                    Skip::NamespaceTerminating => " in a namespace that is being deleted".into(),
+                    Skip::ChildrenGone(it) => format!(", since the children that it needs are gone ({})", cause(it)),
+                };
+                ("FinalizeSkipped", format!("finalize cannot run{why}"))
+            }
+            Notice::FinalizeTimedOut(it) => {
+                ("FinalizeTimedOut", format!("finalize.timeout has passed, so the parent is let go ({})", cause(it)))
+            }
+            Notice::NoStatusSubresource => (
+                "StatusNotWritten",
+                "the kind has no status subresource, so no status is written; add one to its CRD".into(),
+            ),
+            Notice::StatusPruned(keys) => (
+                "StatusNotWritten",
+                format!("the kind's schema does not keep all of status.{}", keys.join(", status.")),
+            ),
+        };
+        Event { warning: true, reason: reason.into(), message }
+    }
+
+    pub fn finish(mut self, turn: Turn) -> Report {
+        self.problems();
+        let problems = self.worded.take().unwrap_or_default();
+        let public = problems.iter().map(|it| it.problem.clone()).collect();
+        Report { outcome: Outcome { problems: public, turn, ..self.outcome }, problems }
+    }
+}
+
+fn warning(Worded { problem, .. }: &Worded) -> Event {
+    Event { warning: true, reason: problem.reason.to_string(), message: shorten(problem.message.clone()) }
+}

@@ -1,0 +1,97 @@
+//! The engine's marks on a child: its labels, its stamp, its retention and its owner reference.
+
+use serde_json::{Value, json};
+
+use super::desired::{Desired, Disposal};
+use super::ownership::Identity;
+use crate::object::digest::Digest;
+use crate::object::json::map_at;
+use crate::object::stamp::{self, Stamp};
+use crate::object::{MANAGER, Object, label_value};
+
+const LABELS: [&str; 5] =
+    [stamp::MANAGED_BY_LABEL, stamp::RULE_LABEL, stamp::CHILD_LABEL, stamp::PARENT_LABEL, stamp::SHARD_LABEL];
+const ANNOTATIONS: [&str; 3] = [stamp::STAMP_ANNOTATION, stamp::DELETE_ANNOTATION, stamp::IGNORE_ANNOTATION];
+
+/// Puts the marks on a manifest, and their hash beside it. `ignored` has the paths as the rule wrote them.
+pub(super) fn add(desired: &mut Desired, parent: &Identity, ignored: Vec<Value>) -> Result<(), String> {
+    let stamp = Stamp {
+        rule: &parent.rule.name,
+        child: &desired.id,
+        parent_group: parent.resource.kind.group(),
+        parent_kind: &parent.resource.kind.name,
+        parent_namespace: parent.name.namespace(),
+        parent_name: parent.name.name(),
+        seal: Stamp::seal(desired.kind(), &desired.name),
+    };
+    let labels = [
+        Some(MANAGER.into()),
+        Some(parent.rule.name.clone()),
+        Some(desired.id.clone()),
+        Some(label_value(parent.name.name())),
+        parent.shard.map(String::from),
+    ];
+    let retention = match desired.policy.disposal {
+        Disposal::Retain => Some("retain"),
+        _ => desired.kind().holds_data().then_some("cascade"),
+    };
+    let ignored = (!ignored.is_empty()).then(|| Value::Array(ignored).to_string());
+    let annotations = [Some(stamp.to_string()), retention.map(String::from), ignored];
+
+    let metadata = &mut desired.manifest["metadata"];
+    for (part, keys, values) in [("labels", &LABELS[..], &labels[..]), ("annotations", &ANNOTATIONS, &annotations)] {
+        let map = map_at(metadata, part)?;
+        for (key, value) in keys.iter().zip(values) {
+            match value {
+                Some(value) => map.insert((*key).into(), value.as_str().into()),
+                None => map.remove(*key),
+            };
+        }
+    }
+    let is_owned = desired.policy.disposal == Disposal::OwnerReference && !parent.uid.is_empty();
+    let owner = is_owned.then(|| parent.owner_reference());
+    desired.marks = hash(metadata, owner.as_ref());
+    match (owner, metadata.get_mut("ownerReferences")) {
+        (Some(owner), Some(Value::Array(owners))) => owners.push(owner),
+        (Some(owner), _) => metadata["ownerReferences"] = json!([owner]),
+        (None, _) => {}
+    }
+    Ok(())
+}
+
+fn hash(metadata: &Value, owner: Option<&Value>) -> u64 {
+    let mut digest = Digest::default();
+    for (part, keys) in [("labels", &LABELS[..]), ("annotations", &ANNOTATIONS)] {
+        keys.iter().for_each(|key| digest.text(metadata[part][key].as_str().unwrap_or_default()));
+    }
+    owner.into_iter().for_each(|owner| digest.json(owner));
+    digest.finish()
+}
+
+/// The merge patch that gives `live` the marks that it lacks, and changes nothing else.
+pub(super) fn patch(desired: &Desired, parent: &Identity, live: &Object) -> Option<Value> {
+    if parent.owns_everything {
+        return None;
+    }
+    let (have, want) = (live.to_json()["metadata"].take(), &desired.manifest["metadata"]);
+    let mut patch = json!({});
+    // The ignored paths belong with the fields, which this leaves alone.
+    for (part, keys) in [("labels", &LABELS[..]), ("annotations", &[stamp::STAMP_ANNOTATION, stamp::DELETE_ANNOTATION])]
+    {
+        for key in keys.iter().filter(|key| have[part][key] != want[part][key]) {
+            patch[part][key] = want[part][key].clone();
+        }
+    }
+    let (meta, disposal) = (live.meta(), desired.policy.disposal);
+    let is_owned = disposal == Disposal::OwnerReference;
+    let controller = meta.controller().filter(|owner| parent.is_named_by(owner)).map(|owner| &*owner.uid);
+    if controller != is_owned.then_some(&*parent.uid) || (disposal == Disposal::Retain && parent.is_owner_of(&meta)) {
+        let owners = have["ownerReferences"].as_array().into_iter().flatten();
+        let others = owners.filter(|owner| owner["controller"] != true && owner["uid"] != *parent.uid);
+        patch["ownerReferences"] = others.cloned().chain(is_owned.then(|| parent.owner_reference())).collect();
+    }
+    (patch != json!({})).then(|| {
+        patch["resourceVersion"] = have["resourceVersion"].clone();
+        json!({"metadata": patch})
+    })
+}

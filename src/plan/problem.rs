@@ -1,0 +1,195 @@
+//! Why a parent is not Ready, as data. `wording` turns it into text.
+
+use std::time::Duration;
+
+use super::Reason;
+use super::mask::Unmasked;
+use crate::kinds::Kind;
+use crate::object::{Failure, FailureKind, Name};
+use crate::template::RenderError;
+
+/// A step, by its index in the rule.
+pub(super) type StepIndex = usize;
+
+#[derive(Debug, Clone)]
+pub(super) struct Finding {
+    pub subject: Subject,
+    pub reason: Reason,
+    pub detail: Detail,
+}
+
+/// What a problem is about.
+#[derive(Debug, Clone)]
+pub(super) enum Subject {
+    /// The parent's state as a whole.
+    Whole,
+    /// A request about the parent itself.
+    Parent,
+    /// A step, and which of its objects if that is known.
+    Step(StepIndex, Option<Name>),
+    /// The write of the status.
+    Status,
+    /// A part of the rule's `status`, by index.
+    StatusField(usize),
+    /// One of the rule's `conditions`, by index.
+    Condition(usize),
+    /// An object that is no longer wanted.
+    Pruning(Kind, Name),
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Detail {
+    Render(Unmasked<RenderError>),
+    Request(Unmasked<Failure>),
+    Unready(Unmasked<String>, Judge),
+    Failed(Unmasked<String>),
+    /// It reads something that is not there.
+    Missing(Awaited),
+    /// It comes `after` a child that is not ready.
+    Dependency(StepIndex),
+    /// The object that has its name is being deleted.
+    Terminating,
+    /// It is gone, and is not made again for a parent that is being deleted.
+    GoneWithParent,
+    /// It differs from the rule while the parent is paused.
+    Paused,
+    /// Children must be deleted while the parent is paused.
+    DeletionPaused,
+    RenderedTwice,
+    /// Its name is taken.
+    Taken(Holder),
+    /// It is the `finalize` Job of an earlier parent with the same name.
+    RanForEarlierParent,
+    /// Its repairs are slowed for this long.
+    Contested(Rival, Duration),
+    /// It would be replaced, but the rule's file may be half written for this long.
+    FileUnsettled(Duration),
+    Finalizing,
+    /// The parent is not Ready this long after a rollout admitted it.
+    RolloutHalted(Duration),
+    /// The record has this version, which is from a later release.
+    LaterRecord(u64),
+}
+
+/// What finds a child unready.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Judge {
+    BuiltIn,
+    /// The child's `ready` expression.
+    Rule,
+}
+
+/// What a reader waits for: a step, or one object of a lookup.
+#[derive(Debug, Clone)]
+pub(super) struct Awaited {
+    pub step: StepIndex,
+    pub object: Option<Name>,
+}
+
+/// Whose an object is, if it is not this parent's.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Holder {
+    Nobody,
+    Controller { kind: String, name: String },
+    Parent { kind: String, name: Name, rule: String },
+}
+
+/// What keeps undoing a repair.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Rival {
+    /// With its field manager, if that is known.
+    Editor(Option<String>),
+    Deleter,
+}
+
+impl Detail {
+    pub fn reason(&self) -> Reason {
+        match self {
+            Detail::Render(_) => Reason::RenderFailed,
+            Detail::Request(failure) => match failure.kind() {
+                FailureKind::Invalid => Reason::Invalid,
+                FailureKind::Forbidden | FailureKind::NamespaceTerminating => Reason::Forbidden,
+                FailureKind::KindMissing => Reason::KindMissing,
+                _ => Reason::RequestFailed,
+            },
+            Detail::Unready(..) => Reason::Progressing,
+            Detail::Failed(_) => Reason::ChildFailed,
+            Detail::Missing(_)
+            | Detail::Dependency(_)
+            | Detail::Terminating
+            | Detail::GoneWithParent
+            | Detail::FileUnsettled(_) => Reason::Waiting,
+            Detail::Paused | Detail::DeletionPaused => Reason::Paused,
+            Detail::RenderedTwice | Detail::Taken(_) | Detail::RanForEarlierParent => Reason::Conflict,
+            Detail::Contested(..) => Reason::Contested,
+            Detail::Finalizing => Reason::Finalizing,
+            Detail::RolloutHalted(_) => Reason::RolloutHalted,
+            Detail::LaterRecord(_) => Reason::RecordUnreadable,
+        }
+    }
+
+    pub fn is_failure(&self, kind: FailureKind) -> bool {
+        matches!(self, Detail::Request(failure) if failure.kind() == kind)
+    }
+
+    /// When to reconcile the parent again for this, short of an event.
+    pub fn requeue(&self) -> Requeue {
+        match self {
+            // What was refused for its content is refused until the content changes.
+            _ if self.is_failure(FailureKind::Invalid) => Requeue::After(Duration::from_secs(600)),
+            Detail::Contested(_, delay) | Detail::FileUnsettled(delay) => Requeue::After(*delay),
+            Detail::Request(_) => Requeue::WithBackoff,
+            // No watch covers someone else's object.
+            _ if self.reason() == Reason::Conflict => Requeue::WithBackoff,
+            _ => Requeue::Never,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Requeue {
+    Never,
+    WithBackoff,
+    After(Duration),
+}
+
+/// The parent is no longer as it was read, so its reconcile ends.
+#[derive(Debug)]
+pub(super) struct Superseded;
+
+/// Why some work stopped.
+#[derive(Debug)]
+pub(super) enum Stop {
+    Problem(Detail),
+    Superseded,
+}
+
+impl Stop {
+    pub fn is_failure(&self, kind: FailureKind) -> bool {
+        matches!(self, Stop::Problem(detail) if detail.is_failure(kind))
+    }
+}
+
+impl From<Detail> for Stop {
+    fn from(detail: Detail) -> Stop {
+        Stop::Problem(detail)
+    }
+}
+
+impl From<RenderError> for Stop {
+    fn from(error: RenderError) -> Stop {
+        Stop::Problem(Detail::Render(error.into()))
+    }
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Stop {
+        Stop::Problem(Detail::Request(failure.into()))
+    }
+}
+
+impl From<Superseded> for Stop {
+    fn from(_: Superseded) -> Stop {
+        Stop::Superseded
+    }
+}

@@ -1,0 +1,185 @@
+//! Turning a problem into text. This happens once, and with Secrets masked.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use super::Problem;
+use super::mask::{Exposure, Mask};
+use super::problem::{Awaited, Detail, Finding, Holder, Judge, Rival, Subject};
+use super::stored::Listed;
+use crate::object::Name;
+use crate::rule::Rule;
+
+const MAX_MESSAGE: usize = 1024;
+
+/// A problem in the forms that leave the planner.
+#[derive(Debug, Clone)]
+pub(crate) struct Worded {
+    /// For conditions, Events and the command line.
+    pub problem: Problem,
+    /// For the record.
+    pub listed: Listed,
+    /// Whether the live child tells as much.
+    pub is_shown_by_child: bool,
+    pub cause: Cause,
+}
+
+/// Equal for the problems of different parents that differ only in the names of their objects.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Cause(u64);
+
+/// Cuts a long message in the middle: servers put the cause last, after repeating the value.
+pub(super) fn shorten(mut message: String) -> String {
+    if message.len() > MAX_MESSAGE {
+        let head = message.floor_char_boundary(MAX_MESSAGE / 2);
+        let tail = message.ceil_char_boundary(message.len() - MAX_MESSAGE / 2 + 8);
+        message.replace_range(head..tail, " ... ");
+    }
+    message
+}
+
+pub(super) struct Wording<'a> {
+    pub rule: &'a Rule,
+    pub parent: &'a Name,
+    pub mask: &'a Mask,
+}
+
+impl Wording<'_> {
+    pub fn word(&self, Finding { subject, reason, detail }: &Finding) -> Worded {
+        let (label, text) = (self.label(subject), self.text(subject, detail));
+        let message = label.as_ref().map_or_else(|| text.clone(), |label| format!("{label}: {text}"));
+        let (child, object) = match subject {
+            Subject::Step(index, object) if self.rule.steps[*index].group() == "children" => {
+                (Some(self.rule.steps[*index].id.clone()), object.as_ref())
+            }
+            _ => (None, None),
+        };
+        let beside_child = match detail {
+            _ if child.is_none() => message.clone(),
+            Detail::Unready(why, _) | Detail::Failed(why) => self.mask.show_text(why, self.exposure(subject)),
+            _ => text,
+        };
+        let cause = BuildHasherDefault::<DefaultHasher>::new().hash_one((reason, self.cause(subject, detail)));
+        Worded {
+            problem: Problem { reason: *reason, message },
+            listed: Listed {
+                reason: *reason,
+                child,
+                object: object.map(Name::to_string),
+                message: shorten(beside_child),
+                more: None,
+            },
+            is_shown_by_child: matches!(detail, Detail::Unready(_, Judge::BuiltIn) | Detail::Failed(_)),
+            cause: Cause(cause),
+        }
+    }
+
+    fn exposure(&self, subject: &Subject) -> Exposure {
+        let rule = self.rule;
+        Exposure::secret_if(match subject {
+            Subject::Whole | Subject::Pruning(..) => false,
+            Subject::Parent => rule.watch.kind.is_secret(),
+            Subject::Step(index, _) => rule.steps[*index].inputs.secret,
+            Subject::Status => rule.status.iter().any(|part| part.inputs.secret),
+            Subject::StatusField(index) => rule.status[*index].inputs.secret,
+            Subject::Condition(index) => rule.conditions[*index].inputs.secret,
+        })
+    }
+
+    fn label(&self, subject: &Subject) -> Option<String> {
+        Some(match subject {
+            Subject::Whole => return None,
+            Subject::Parent => "parent".into(),
+            Subject::Step(index, _) => self.rule.steps[*index].label(),
+            Subject::Status => "status".into(),
+            Subject::StatusField(index) => format!("status.{}", self.rule.status[*index].key.as_deref().unwrap_or("*")),
+            Subject::Condition(index) => format!("conditions.{}", self.rule.conditions[*index].name),
+            Subject::Pruning(kind, name) => format!("pruning {} {name}", kind.name),
+        })
+    }
+
+    fn kind_of(&self, step: usize) -> &str {
+        self.rule.steps[step].target().map_or("", |target| &target.kind.name)
+    }
+
+    fn text(&self, subject: &Subject, detail: &Detail) -> String {
+        let (mask, exposure) = (self.mask, self.exposure(subject));
+        let (object, object_in_full) = match subject {
+            Subject::Step(index, Some(name)) => {
+                let kind = self.kind_of(*index);
+                (format!("{kind} {}", name.name()), format!("{kind} {name}"))
+            }
+            _ => ("it".into(), "it".into()),
+        };
+        match detail {
+            Detail::Render(error) => mask.show_error(error, exposure),
+            Detail::Request(failure) => mask.show_failure(failure, exposure),
+            Detail::Unready(why, _) => format!("{object} is not ready: {}", mask.show_text(why, exposure)),
+            Detail::Failed(why) => format!("{object} has failed: {}", mask.show_text(why, exposure)),
+            Detail::Missing(Awaited { step, object }) => {
+                let label = self.rule.steps[*step].label();
+                match object {
+                    Some(name) => format!("waiting for {} {name} ({label})", self.kind_of(*step)),
+                    None => format!("waiting for {label}"),
+                }
+            }
+            Detail::Dependency(step) => format!("waiting for {} to be ready", self.rule.steps[*step].label()),
+            Detail::Terminating => format!("waiting for the old {object_in_full} to go"),
+            Detail::GoneWithParent => "it is gone, and its parent is being deleted".into(),
+            Detail::Paused => "it differs from the rule, and the parent is paused".into(),
+            Detail::DeletionPaused => "children must be deleted, and the parent is paused".into(),
+            Detail::RenderedTwice => format!("{object} is rendered twice; the first keeps it"),
+            Detail::Taken(holder) => {
+                let why = match holder {
+                    Holder::Nobody => "bylaw did not make it; `adopt: true` takes it over".into(),
+                    Holder::Controller { kind, name } => format!("{kind} {name} controls it"),
+                    Holder::Parent { kind, name, rule } => {
+                        format!("it is a child of {kind} {name}, by the rule {rule}")
+                    }
+                };
+                format!("{object_in_full} exists and is left alone: {why}")
+            }
+            Detail::RanForEarlierParent => {
+                format!("{object_in_full} ran for an earlier parent; delete it, or put `metadata.uid` in its name")
+            }
+            Detail::Contested(rival, _) => {
+                let rival = match rival {
+                    Rival::Editor(Some(manager)) => format!("the field manager `{manager}` keeps changing"),
+                    Rival::Editor(None) => "something keeps changing".into(),
+                    Rival::Deleter => "something keeps deleting".into(),
+                };
+                format!("{rival} {object}, so repairs are slowed")
+            }
+            Detail::FileUnsettled(_) => "it will be made anew once the rule's file has settled".into(),
+            Detail::Finalizing => "the parent is being deleted".into(),
+            Detail::RolloutHalted(timeout) => {
+                let seconds = timeout.as_secs();
+                format!("the rollout is halted: this parent is not Ready {seconds}s after the rule's change")
+            }
+            Detail::LaterRecord(version) => {
+                format!("its record has version {version}, from a later bylaw; upgrade this one")
+            }
+        }
+    }
+
+    /// The problem as it would read if its objects had no names.
+    fn cause(&self, subject: &Subject, detail: &Detail) -> (Option<String>, String) {
+        let (nameless, object) = match subject {
+            Subject::Step(index, object) => (Subject::Step(*index, None), object.as_ref()),
+            Subject::Pruning(kind, name) => (Subject::Pruning(kind.clone(), Name::default()), Some(name)),
+            other => (other.clone(), None),
+        };
+        let text = match detail {
+            Detail::Missing(Awaited { step, .. }) => self.rule.steps[*step].label(),
+            Detail::Taken(Holder::Controller { kind, .. } | Holder::Parent { kind, .. }) => kind.clone(),
+            // The server names the object in its own ways.
+            Detail::Request(_) | Detail::Render(_) => {
+                let names = || object.into_iter().chain([self.parent]);
+                let is_name = |word: &&str| names().any(|name| [name.namespace(), name.name()].contains(word));
+                let text = self.text(&nameless, detail);
+                text.split(['"', '`', '/', '(', ';']).filter(|word| !is_name(word)).collect()
+            }
+            _ => self.text(&nameless, detail),
+        };
+        (self.label(&nameless), text)
+    }
+}
