@@ -5,7 +5,6 @@ mod crds;
 mod events;
 mod leader;
 mod metrics;
-mod pace;
 mod queue;
 mod readers;
 mod reload;
@@ -73,7 +72,6 @@ struct Engine {
     unfenced: Client,
     leading: watch::Sender<bool>,
     queue: Arc<queue::Queue>,
-    pace: Arc<pace::Pace>,
     watches: watches::Watches,
     /// The rules that are running, by name.
     served: Mutex<BTreeMap<Arc<str>, Arc<served::Served>>>,

@@ -13,7 +13,6 @@ use tokio::time::{sleep, timeout};
 
 use super::leader::Candidate;
 use super::metrics::Metrics;
-use super::pace::Pace;
 use super::queue::Queue;
 use super::reload::Reloader;
 use super::roster::Roster;
@@ -40,15 +39,13 @@ pub enum RunError {
 pub fn run(options: Options, set: RuleSet) -> Result<(), RunError> {
     // Plans are short and mostly wait for the server, so one thread serves them for the least CPU and memory.
     // A thread for a slow rule or a reload gets as much stack as this one has.
-    let (mut builder, pace) = (tokio::runtime::Builder::new_current_thread(), Arc::new(Pace::default()));
-    let idle = pace.clone();
-    let runtime = builder.enable_all().thread_stack_size(8 << 20).on_thread_park(move || idle.doze()).build()?;
-    let result = runtime.block_on(serve(options, set, pace));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(8 << 20).build()?;
+    let result = runtime.block_on(serve(options, set));
     runtime.shutdown_background();
     result
 }
 
-async fn serve(options: Options, set: RuleSet, pace: Arc<Pace>) -> Result<(), RunError> {
+async fn serve(options: Options, set: RuleSet) -> Result<(), RunError> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut signalled = async || {
         tokio::select! {
@@ -74,7 +71,7 @@ async fn serve(options: Options, set: RuleSet, pace: Arc<Pace>) -> Result<(), Ru
     };
 
     let fence = Fence::default();
-    let engine = Arc::new(Engine::new(options, client, &fence, pace));
+    let engine = Arc::new(Engine::new(options, client, &fence));
     let scraped = engine.clone();
     let scrape = move |path: &str| (path == "/metrics").then(|| (StatusCode::OK, OPEN_METRICS, scraped.scrape()));
     let _metrics = metrics.map(|listener| Task::spawn(server::serve(listener, scrape)));
@@ -115,7 +112,7 @@ async fn listen(address: &Option<String>, flag: &'static str) -> Result<Option<T
 }
 
 impl Engine {
-    fn new(options: Options, client: Client, fence: &Fence, pace: Arc<Pace>) -> Engine {
+    fn new(options: Options, client: Client, fence: &Fence) -> Engine {
         let queue = Arc::new(Queue::new(options.workers));
         let is_alone = options.election.is_none();
         Engine {
@@ -124,7 +121,6 @@ impl Engine {
             unfenced: client,
             leading: watch::Sender::new(is_alone),
             queue,
-            pace,
             served: Mutex::default(),
             troubles: Mutex::default(),
             metrics: Metrics::new(),

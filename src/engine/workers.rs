@@ -41,14 +41,12 @@ pub async fn work(engine: &Arc<Engine>) {
         engine.queue.close();
         jobs.shutdown().await;
         engine.queue.clear();
-        engine.pace.note(Duration::ZERO, false);
         // What a leader remembers is out of date once another has led.
         engine.all_served().iter().for_each(|served| served.ledger.lock().clear());
     }
 }
 
 async fn job(engine: Arc<Engine>, key: Key) {
-    let began = Instant::now();
     let served = engine.served.lock().get(&key.rule).cloned();
     let done = match served {
         None => Some(Done::default()),
@@ -61,7 +59,6 @@ async fn job(engine: Arc<Engine>, key: Key) {
         tracing::error!(rule = &*key.rule, parent = %key.parent, "a plan panicked, which is a bug in bylaw");
         Done { failed: true, ..Done::default() }
     });
-    engine.pace.note(began.elapsed(), engine.queue.running() >= engine.options.workers.max(2));
     engine.queue.finish(key, done);
 }
 
