@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
-use super::{Item, Signal};
+use super::list::Item;
+use super::reflector::Signal;
+use super::scope::Namespaces;
 use crate::object::{Name, Object, Selector};
 
 /// What objects can be found by, besides their names.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Index {
     None,
     Labels,
@@ -24,6 +26,14 @@ pub struct Shift<'a> {
     pub gone: bool,
     /// Whether a list found it so.
     pub listed: bool,
+}
+
+/// How an object reached the cache.
+#[derive(Clone, Copy, PartialEq)]
+enum Via {
+    List,
+    /// A watch event, or the reply to a write.
+    Change,
 }
 
 pub struct Cache {
@@ -66,7 +76,7 @@ impl Cache {
         self.objects.get(name)
     }
 
-    /// In name order.
+    /// Every object, in name order.
     pub fn all(&self) -> impl Iterator<Item = &Arc<Object>> {
         self.objects.values()
     }
@@ -78,7 +88,7 @@ impl Cache {
         names.filter_map(|(_, name)| self.objects.get(name))
     }
 
-    /// Needs [`Index::Labels`].
+    /// The objects that match, in one namespace or, if that is empty, in all. It needs [`Index::Labels`].
     pub fn select(&self, namespace: &str, selector: &Selector) -> Vec<Arc<Object>> {
         let matches = |object: &&Arc<Object>| {
             let meta = object.meta();
@@ -114,7 +124,7 @@ impl Cache {
             Signal::Changed(item) => {
                 self.seen = item.version;
                 if self.get(&item.name).is_none_or(|held| held.version < item.version || item.version == 0) {
-                    self.put_item(item, false, tell);
+                    self.put_item(item, Via::Change, tell);
                 }
             }
             Signal::Deleted(item) => {
@@ -134,14 +144,14 @@ impl Cache {
     fn absorb_listed(&mut self, item: &Item, tell: &mut dyn FnMut(Shift)) {
         // Even at the same version it may read differently, since its CRD's schema may have changed.
         if self.get(&item.name).is_none_or(|held| !self.is_ahead(held)) {
-            self.put_item(item, true, tell);
+            self.put_item(item, Via::List, tell);
         }
         self.listed.extend(self.objects.get_key_value(&item.name).map(|(name, _)| name.clone()));
     }
 
-    fn put_item(&mut self, item: &Item, listed: bool, tell: &mut dyn FnMut(Shift)) {
+    fn put_item(&mut self, item: &Item, via: Via, tell: &mut dyn FnMut(Shift)) {
         match (item.object(), self.get(&item.name).cloned()) {
-            (Some(object), held) if held.as_ref() != Some(&object) => self.put(object, listed, tell),
+            (Some(object), held) if held.as_ref() != Some(&object) => self.put(object, via, tell),
             (None, Some(held)) => self.remove(&held, tell),
             _ => {}
         }
@@ -150,7 +160,7 @@ impl Cache {
     /// Takes in the reply to a write, unless the watch has got there first: it may have seen a deletion since.
     pub fn overlay(&mut self, object: &Arc<Object>, tell: &mut dyn FnMut(Shift)) {
         if object.version > self.seen && self.get(&object.name).is_none_or(|held| held.version < object.version) {
-            self.put(object.clone(), false, tell);
+            self.put(object.clone(), Via::Change, tell);
         }
     }
 
@@ -158,12 +168,12 @@ impl Cache {
         self.all().cloned().collect::<Vec<_>>().iter().for_each(|object| self.remove(object, tell));
     }
 
-    fn put(&mut self, object: Arc<Object>, listed: bool, tell: &mut dyn FnMut(Shift)) {
+    fn put(&mut self, object: Arc<Object>, via: Via, tell: &mut dyn FnMut(Shift)) {
         let old = self.take(&object.name);
         for term in self.terms_of(&object) {
             self.terms.insert((term, object.name.clone()));
         }
-        tell(Shift { old: old.as_ref(), new: &object, gone: false, listed });
+        tell(Shift { old: old.as_ref(), new: &object, gone: false, listed: via == Via::List });
         self.objects.insert(object.name.clone(), object);
     }
 
@@ -192,7 +202,7 @@ impl Cache {
 }
 
 fn is_in(name: &Name, namespace: &str) -> bool {
-    namespace.is_empty() || name.namespace() == namespace
+    Namespaces::from_field(namespace).contain(name)
 }
 
 #[cfg(test)]

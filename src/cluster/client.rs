@@ -1,65 +1,41 @@
-//! Requests about one object, each with a deadline.
+//! A handle on one cluster, through which objects are read, written, listed and watched.
 
-use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::Method;
-use http::header::{ACCEPT, CONTENT_TYPE};
-use http_body_util::BodyExt;
-use kube::client::Body;
-use prometheus_client::encoding::EncodeLabelSet;
 use prometheus_client::metrics::{counter::Counter, family::Family};
-use serde_json::{Value, json};
-use tokio::time::{Instant, timeout_at};
-use tower::ServiceExt;
+use serde_json::json;
+use tokio::time::Instant;
 
-use super::connect::{self, Answer, Transport, root_cause};
+use super::api::{Api, Call, JSON, RequestLabels};
+use super::backoff::Backoff;
+use super::connect::{ConnectError, Connection, Endpoint};
 use super::discovery::Discovery;
+use super::error::unreadable;
+use super::fence::Fence;
 use super::head::Head;
-use super::{Backoff, ConnectError, Connection, Fence};
-use crate::object::{Failure, FailureKind, Fetched, MANAGER, Request, Resource, Verb};
+use super::list::{Item, Lister};
+use super::path::{collection_path, escape};
+use super::reflector::{Listing, Reflector, Signal};
+use super::scope::Scope;
+use crate::kinds::Kind;
+use crate::object::{Failure, FailureKind, Fetched, MANAGER, Object, Request, Resource, Verb};
 
-pub(super) const JSON: &str = "application/json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
 
 #[derive(Clone)]
 pub struct Client {
-    pub(super) shared: Arc<Shared>,
+    shared: Arc<Shared>,
     dry_run: bool,
     fence: Option<Fence>,
 }
 
-pub(super) struct Shared {
-    http: Transport,
+struct Shared {
+    api: Api,
+    discovery: Discovery,
     default_namespace: String,
-    pub timeout: Duration,
-    pub discovery: Discovery,
-    requests: Family<RequestLabels, Counter>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash, EncodeLabelSet)]
-pub struct RequestLabels {
-    verb: &'static str,
-    /// 0 for a request that got no answer.
-    code: u16,
-}
-
-/// One HTTP request.
-pub(super) struct Call<'a> {
-    /// As RBAC and the audit log name it.
-    pub verb: &'static str,
-    pub method: Method,
-    pub path: String,
-    pub accept: &'static str,
-    pub body: Option<(&'static str, &'a Value)>,
-}
-
-impl Call<'_> {
-    pub fn get(verb: &'static str, path: String) -> Self {
-        Call { verb, method: Method::GET, path, accept: JSON, body: None }
-    }
 }
 
 /// An object as the server sent it.
@@ -76,66 +52,23 @@ impl Reply {
     }
 }
 
-/// Percent-encodes all that could end a path's segment or a query's value.
-pub(super) fn escape(text: &str, into: &mut String) {
-    for byte in text.bytes() {
-        if byte.is_ascii_alphanumeric() || b"-._~:".contains(&byte) {
-            into.push(byte.into());
-        } else {
-            let _ = write!(into, "%{byte:02X}");
-        }
-    }
-}
-
-pub(super) fn api_path(api_version: &str) -> String {
-    [if api_version.contains('/') { "/apis/" } else { "/api/" }, api_version].concat()
-}
-
-pub(super) fn collection_path(resource: &Resource, namespace: &str) -> String {
-    let mut path = api_path(&resource.kind.api_version);
-    if resource.namespaced && !namespace.is_empty() {
-        path.push_str("/namespaces/");
-        escape(namespace, &mut path);
-    }
-    path + "/" + &resource.plural
-}
-
-pub(super) fn broken(error: &dyn std::error::Error) -> Failure {
-    Failure::new(FailureKind::Transient, format!("the connection to the API server failed: {}", root_cause(error)))
-}
-
-/// The message gives only a position, since the text may be a Secret.
-pub(super) fn unreadable(error: serde_json::Error) -> Failure {
-    let message = format!("the API server's answer cannot be read, at column {}", error.column());
-    Failure::new(FailureKind::Transient, message)
-}
-
 impl Client {
     /// Connects, and makes sure that a server answers.
     pub async fn connect(connection: &Connection) -> Result<Client, ConnectError> {
-        let config = connection.config().await?;
-        let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let default_namespace = config.default_namespace.clone();
-        let http = connect::transport(config).map_err(|error| ConnectError::Config(error.to_string()))?;
-        let (timeout, discovery, requests) = (connection.request_timeout, Discovery::default(), Family::default());
-        let client = Client {
-            shared: Arc::new(Shared { http, default_namespace, timeout, discovery, requests }),
-            dry_run: false,
-            fence: None,
-        };
+        let Endpoint { server, default_namespace, transport } = connection.endpoint().await?;
+        let api = Api::new(transport, connection.request_timeout);
         let (mut backoff, give_up) = (Backoff::up_to(Duration::from_secs(1)), Instant::now() + Duration::from_secs(1));
-        loop {
-            match client.fetch(Call::get("get", "/version".into())).await {
-                Err(failure) if failure.kind == FailureKind::Transient && Instant::now() < give_up => {
-                    backoff.wait().await
-                }
-                Err(failure) if !failure.answered || failure.message == "Unauthorized" => {
-                    let cause = failure.message.trim_start_matches("the connection to the API server failed: ").into();
-                    return Err(ConnectError::Unreachable { server, cause });
-                }
-                _ => return Ok(client),
+        while let Err(error) = api.fetch(Call::get("get", "/version".into())).await {
+            if error.is_transient() && Instant::now() < give_up {
+                backoff.wait().await;
+            } else if let Some(cause) = error.unreachable_cause() {
+                return Err(ConnectError::Unreachable { server, cause });
+            } else {
+                break;
             }
         }
+        let shared = Arc::new(Shared { api, discovery: Discovery::default(), default_namespace });
+        Ok(Client { shared, dry_run: false, fence: None })
     }
 
     /// The namespace of the kubeconfig's context, or of the pod.
@@ -155,7 +88,7 @@ impl Client {
 
     /// Counts every request.
     pub fn requests(&self) -> &Family<RequestLabels, Counter> {
-        &self.shared.requests
+        self.shared.api.requests()
     }
 
     pub async fn send(&self, request: Request<'_>) -> Result<Fetched, Failure> {
@@ -200,51 +133,55 @@ impl Client {
             let force = when(matches!(verb, Verb::Apply(_)), "&force=true");
             path.extend([status, "?fieldManager=", MANAGER, force, when(dry_run, "&dryRun=All")]);
         }
-        let reply = self.fetch(Call { verb: label, method, path, accept: JSON, body }).await;
-        reply.map(Reply).map_err(|failure| self.explain_missing(resource, failure))
+        let reply = self.shared.api.fetch(Call { verb: label, method, path, accept: JSON, body }).await;
+        reply.map(Reply).map_err(|error| self.shared.discovery.explain_missing(resource, error.into()))
     }
 
-    /// The whole body of a successful answer.
-    pub(super) async fn fetch(&self, call: Call<'_>) -> Result<Bytes, Failure> {
-        let deadline = Instant::now() + self.shared.timeout;
-        self.collect(self.open(call, deadline).await?, deadline).await
-    }
-
-    async fn collect(&self, body: Answer, deadline: Instant) -> Result<Bytes, Failure> {
-        let body = timeout_at(deadline, body.collect()).await.map_err(|_| self.late())?;
-        Ok(body.map_err(|error| broken(&*error))?.to_bytes())
-    }
-
-    fn late(&self) -> Failure {
-        Failure::new(FailureKind::Transient, format!("the API server did not answer in {:?}", self.shared.timeout))
-    }
-
-    /// The body of a successful answer, yet to be read.
-    pub(super) async fn open(&self, call: Call<'_>, deadline: Instant) -> Result<Answer, Failure> {
-        let mut request = http::Request::builder().method(call.method).uri(&call.path).header(ACCEPT, call.accept);
-        let mut body = Body::empty();
-        if let Some((content_type, value)) = call.body {
-            request = request.header(CONTENT_TYPE, content_type);
-            body = crate::object::json::to_yaml_safe_bytes(value).into();
+    /// How the cluster serves a kind. Only the first call for a kind makes a request.
+    pub async fn resource(&self, kind: &Kind) -> Result<Arc<Resource>, Failure> {
+        match self.shared.discovery.known(kind) {
+            Some(resource) => Ok(resource),
+            None => Box::pin(self.shared.discovery.discover(&self.shared.api, kind)).await,
         }
-        let request = request.body(body).map_err(|error| Failure::new(FailureKind::Invalid, error.to_string()))?;
-        let answer = match timeout_at(deadline, self.shared.http.clone().oneshot(request)).await {
-            Ok(answer) => answer.map_err(|error| broken(&*error)),
-            Err(_) => Err(self.late()),
-        };
-        let code = answer.as_ref().map_or(0, |answer| answer.status().as_u16());
-        self.shared.requests.get_or_create(&RequestLabels { verb: call.verb, code }).inc();
-        tracing::debug!(verb = call.verb, path = call.path, code, "request");
-        let body = answer?.into_body();
-        if (200..300).contains(&code) {
-            return Ok(body);
-        }
-        let status: Value = serde_json::from_slice(&self.collect(body, deadline).await?).unwrap_or_default();
-        let mut failure = Failure::from_status(code, &status);
-        // The server names an object that is not there, but not a resource.
-        if code == 404 && status["details"]["name"].is_null() {
-            failure.kind = FailureKind::KindMissing;
-        }
-        Err(failure)
+    }
+
+    /// Makes the next [`Client::resource`] ask again.
+    pub fn forget(&self, kind: &Kind) {
+        self.shared.discovery.forget(kind);
+    }
+
+    pub async fn list(&self, scope: &Scope) -> Result<Vec<Arc<Object>>, Failure> {
+        let mut objects = Vec::new();
+        self.pages(scope, |_, items| objects.extend(items.iter().filter_map(Item::object))).await?;
+        Ok(objects)
+    }
+
+    /// Gives each page with the list's version, and returns the position to watch from.
+    pub async fn pages(&self, scope: &Scope, take: impl FnMut(u64, &[Item])) -> Result<String, Failure> {
+        self.lister(scope).pages(take).await
+    }
+
+    /// Whether there is any object, and the position to watch from.
+    pub async fn peek(&self, scope: &Scope) -> Result<(bool, String), Failure> {
+        self.lister(scope).peek().await.map(|peek| (!peek.is_empty, peek.position))
+    }
+
+    /// Whether the scope holds no object.
+    pub(crate) async fn is_empty(&self, scope: &Scope) -> Result<bool, Failure> {
+        Ok(self.lister(scope).peek().await?.is_empty)
+    }
+
+    /// Lists and watches a scope for ever. Without `with_list`, lists have no pages, and only changes are told.
+    pub async fn follow(&self, scope: &Scope, with_list: bool, sink: impl FnMut(Signal)) {
+        self.reflect(scope, if with_list { Listing::Objects } else { Listing::PositionOnly }, sink).await;
+    }
+
+    /// Lists and watches a scope for ever.
+    pub(super) async fn reflect(&self, scope: &Scope, listing: Listing, sink: impl FnMut(Signal)) {
+        Reflector::new(self.lister(scope), listing, sink).run().await;
+    }
+
+    fn lister<'a>(&'a self, scope: &'a Scope) -> Lister<'a> {
+        Lister { api: &self.shared.api, discovery: &self.shared.discovery, scope }
     }
 }

@@ -11,6 +11,8 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::Config;
 use kube::client::{Body, ConfigExt};
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use tokio::runtime::Handle;
+use tokio::task::spawn_blocking;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn};
 
@@ -33,16 +35,28 @@ pub enum ConnectError {
     Unreachable { server: String, cause: String },
 }
 
-/// The deepest cause, since the outer ones only name layers of the client.
-pub(super) fn root_cause(mut error: &dyn std::error::Error) -> String {
-    while let Some(cause) = error.source() {
-        error = cause;
-    }
-    error.to_string()
+/// A cluster as its configuration gives it, before any request.
+pub(super) struct Endpoint {
+    pub server: String,
+    pub default_namespace: String,
+    pub transport: Transport,
 }
 
 impl Connection {
-    pub(super) async fn config(&self) -> Result<Config, ConnectError> {
+    /// Reads the configuration on a thread of its own, since that reads files and may run a credential plugin.
+    pub(super) async fn endpoint(&self) -> Result<Endpoint, ConnectError> {
+        let (connection, runtime) = (self.clone(), Handle::current());
+        let read = spawn_blocking(move || {
+            let config = runtime.block_on(connection.config())?;
+            let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
+            let default_namespace = config.default_namespace.clone();
+            let transport = transport(config).map_err(|error| ConnectError::Config(error.to_string()))?;
+            Ok(Endpoint { server, default_namespace, transport })
+        });
+        read.await.map_err(|error| ConnectError::Config(error.to_string()))?
+    }
+
+    async fn config(&self) -> Result<Config, ConnectError> {
         let refuse = |error: &dyn std::error::Error| {
             ConnectError::Config(error.to_string().lines().next().unwrap_or_default().into())
         };

@@ -8,8 +8,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceLis
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::Client;
-use super::client::{Call, api_path, unreadable};
+use super::api::{Api, Call};
+use super::error::unreadable;
+use super::path::api_path;
 use crate::kinds::Kind;
 use crate::object::{Failure, FailureKind, Resource};
 
@@ -25,26 +26,30 @@ pub(super) struct Discovery {
     listings: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Listing>>>>,
 }
 
+async fn served(api: &Api, api_version: &str) -> Result<Vec<APIResource>, Failure> {
+    match api.fetch(Call::get("get", api_path(api_version))).await.map_err(Failure::from) {
+        Err(failure) if matches!(failure.kind, FailureKind::KindMissing | FailureKind::NotFound) => Ok(Vec::new()),
+        body => Ok(serde_json::from_slice::<APIResourceList>(&body?).map_err(unreadable)?.resources),
+    }
+}
+
 fn missing(kind: &Kind) -> Failure {
     Failure::new(FailureKind::KindMissing, format!("the cluster does not serve {kind}"))
 }
 
-impl Client {
-    pub async fn resource(&self, kind: &Kind) -> Result<Arc<Resource>, Failure> {
-        if let Some(known) = self.shared.discovery.known.lock().get(kind) {
-            return Ok(known.clone());
-        }
-        Box::pin(self.discover(kind)).await
+impl Discovery {
+    /// The resource of a kind that was discovered before.
+    pub fn known(&self, kind: &Kind) -> Option<Arc<Resource>> {
+        self.known.lock().get(kind).cloned()
     }
 
-    async fn discover(&self, kind: &Kind) -> Result<Arc<Resource>, Failure> {
-        let discovery = &self.shared.discovery;
-        let listing = discovery.listings.lock().entry(kind.api_version.clone()).or_default().clone();
+    pub async fn discover(&self, api: &Api, kind: &Kind) -> Result<Arc<Resource>, Failure> {
+        let listing = self.listings.lock().entry(kind.api_version.clone()).or_default().clone();
         let mut listing = listing.lock().await;
         let (_, served) = match listing.take().filter(|(read, _)| read.elapsed() < FRESH) {
             Some(fresh) => listing.insert(fresh),
             None => {
-                let served = self.served(&kind.api_version).await;
+                let served = served(api, &kind.api_version).await;
                 listing.insert((Instant::now(), served))
             }
         };
@@ -54,23 +59,16 @@ impl Client {
         let has_status = served.iter().any(|it| it.name.strip_suffix("/status") == Some(&found.name));
         let resource =
             Resource { kind: kind.clone(), plural: found.name.clone(), namespaced: found.namespaced, has_status };
-        Ok(discovery.known.lock().entry(kind.clone()).or_insert(Arc::new(resource)).clone())
+        Ok(self.known.lock().entry(kind.clone()).or_insert(Arc::new(resource)).clone())
     }
 
-    async fn served(&self, api_version: &str) -> Result<Vec<APIResource>, Failure> {
-        match self.fetch(Call::get("get", api_path(api_version))).await {
-            Err(failure) if matches!(failure.kind, FailureKind::KindMissing | FailureKind::NotFound) => Ok(Vec::new()),
-            body => Ok(serde_json::from_slice::<APIResourceList>(&body?).map_err(unreadable)?.resources),
-        }
-    }
-
-    /// Makes the next [`Client::resource`] ask again.
     pub fn forget(&self, kind: &Kind) {
-        self.shared.discovery.known.lock().remove(kind);
-        self.shared.discovery.listings.lock().remove(&kind.api_version);
+        self.known.lock().remove(kind);
+        self.listings.lock().remove(&kind.api_version);
     }
 
-    pub(super) fn explain_missing(&self, resource: &Resource, failure: Failure) -> Failure {
+    /// If the failure is that the resource is gone, forgets it and names its kind.
+    pub fn explain_missing(&self, resource: &Resource, failure: Failure) -> Failure {
         if failure.kind != FailureKind::KindMissing {
             return failure;
         }

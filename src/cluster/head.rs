@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Deserializer;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 
-use super::client::unreadable;
+use super::error::unreadable;
 use crate::object::{Failure, Text};
 
 #[derive(Debug, Default, PartialEq)]

@@ -7,47 +7,16 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::Client;
-use super::client::{Call, collection_path, escape, unreadable};
+use super::api::{Api, Call};
+use super::discovery::Discovery;
+use super::error::unreadable;
 use super::head::Head;
+use super::path::escape;
+use super::scope::Scope;
 use crate::kinds::Kind;
-use crate::object::{Failure, Name, Object, Resource, Selector};
+use crate::object::{Failure, Name, Object};
 
 const PAGE: usize = 250;
-
-/// Some objects of one kind.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Scope {
-    pub resource: Arc<Resource>,
-    /// Empty for all.
-    pub namespace: String,
-    pub selector: Selector,
-    /// Only the objects with this name.
-    pub name: Option<String>,
-    /// Whether the server is to send nothing but each object's metadata.
-    pub metadata_only: bool,
-}
-
-impl Scope {
-    pub fn all(resource: Arc<Resource>) -> Scope {
-        Scope { resource, namespace: String::new(), selector: Selector::default(), name: None, metadata_only: false }
-    }
-
-    /// The path, with a query that starts with `query`.
-    pub(super) fn path(&self, query: &str) -> String {
-        let mut path = collection_path(&self.resource, &self.namespace) + "?" + query;
-        if !self.selector.is_empty() {
-            path.push_str("&labelSelector=");
-            escape(&self.selector.to_string(), &mut path);
-        }
-        if let Some(name) = &self.name {
-            path.push_str("&fieldSelector=");
-            let name = name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
-            escape(&format!("metadata.name={name}"), &mut path);
-        }
-        path
-    }
-}
 
 /// An object of a list or a watch. Only its name and version are read until more is asked for.
 pub struct Item<'a> {
@@ -93,45 +62,50 @@ struct Page<'a> {
 #[serde(default, rename_all = "camelCase")]
 struct PageMeta {
     resource_version: String,
-    r#continue: String,
+    /// The token of the next page, which the last page lacks.
+    r#continue: Option<String>,
 }
 
-impl Client {
-    pub async fn list(&self, scope: &Scope) -> Result<Vec<Arc<Object>>, Failure> {
-        let mut objects = Vec::new();
-        self.pages(scope, |_, items| objects.extend(items.iter().filter_map(Item::object))).await?;
-        Ok(objects)
-    }
+/// What a list of at most one object shows.
+pub(super) struct Peek {
+    pub is_empty: bool,
+    /// The `resourceVersion` to watch from.
+    pub position: String,
+}
 
+/// Lists one scope.
+#[derive(Clone, Copy)]
+pub(super) struct Lister<'a> {
+    pub api: &'a Api,
+    pub discovery: &'a Discovery,
+    pub scope: &'a Scope,
+}
+
+impl Lister<'_> {
     /// Gives each page with the list's version, and returns the position to watch from.
-    pub async fn pages(&self, scope: &Scope, mut take: impl FnMut(u64, &[Item])) -> Result<String, Failure> {
-        let mut next = String::new();
-        loop {
-            let position;
-            (position, next) = self.page(scope, PAGE, &next, &mut take).await?;
-            if next.is_empty() {
-                return Ok(position);
-            }
+    pub async fn pages(self, mut take: impl FnMut(u64, &[Item])) -> Result<String, Failure> {
+        let mut page = self.page(PAGE, None, &mut take).await?;
+        while let Some(token) = page.r#continue {
+            page = self.page(PAGE, Some(&token), &mut take).await?;
         }
+        Ok(page.resource_version)
     }
 
-    /// Whether there is any object, and the position to watch from.
-    pub async fn peek(&self, scope: &Scope) -> Result<(bool, String), Failure> {
-        let mut any = false;
-        let (position, next) = self.page(scope, 1, "", |_, items| any = !items.is_empty()).await?;
-        Ok((any || !next.is_empty(), position))
+    pub async fn peek(self) -> Result<Peek, Failure> {
+        let mut count = 0;
+        let page = self.page(1, None, |_, items| count = items.len()).await?;
+        Ok(Peek { is_empty: count == 0 && page.r#continue.is_none(), position: page.resource_version })
     }
 
-    /// Returns the list's position, and the token of the next page.
     async fn page(
-        &self,
-        scope: &Scope,
+        self,
         limit: usize,
-        token: &str,
+        token: Option<&str>,
         take: impl FnOnce(u64, &[Item]),
-    ) -> Result<(String, String), Failure> {
+    ) -> Result<PageMeta, Failure> {
+        let Lister { api, discovery, scope } = self;
         let mut query = format!("limit={limit}");
-        if !token.is_empty() {
+        if let Some(token) = token {
             query.push_str("&continue=");
             escape(token, &mut query);
         }
@@ -139,10 +113,10 @@ impl Client {
         if scope.metadata_only {
             call.accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
         }
-        let body = self.fetch(call).await.map_err(|failure| self.explain_missing(&scope.resource, failure))?;
+        let body = api.fetch(call).await.map_err(|error| discovery.explain_missing(&scope.resource, error.into()))?;
         let Page { metadata, items } = serde_json::from_slice(&body).map_err(unreadable)?;
         let items = items.into_iter().flatten().map(|json| Item::new(&scope.resource.kind, json.get()));
         take(metadata.resource_version.parse().unwrap_or(0), &items.collect::<Result<Vec<_>, _>>()?);
-        Ok((metadata.resource_version, metadata.r#continue))
+        Ok(PageMeta { r#continue: metadata.r#continue.filter(|token| !token.is_empty()), ..metadata })
     }
 }

@@ -1,4 +1,4 @@
-//! Following a scope for ever: a list, then a watch, and again whenever the watch cannot be resumed.
+//! Listing and watching a scope for ever: a list, then a watch, and again whenever the watch cannot be resumed.
 
 use std::time::Duration;
 
@@ -8,8 +8,11 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, timeout};
 
-use super::client::{Call, broken, escape, unreadable};
-use super::{Backoff, Client, Item, Scope};
+use super::api::Call;
+use super::backoff::Backoff;
+use super::error::{RequestError, unreadable};
+use super::list::{Item, Lister};
+use super::path::escape;
 use crate::kinds;
 use crate::object::{Failure, FailureKind};
 
@@ -17,6 +20,7 @@ use crate::object::{Failure, FailureKind};
 const LIFETIME_SECONDS: u32 = 300;
 const MAX_DELAY: Duration = Duration::from_secs(10);
 
+/// What a reflector tells its sink.
 pub enum Signal<'a> {
     /// A list begins, so changes may have been missed.
     Listing,
@@ -50,44 +54,53 @@ fn split(line: &[u8]) -> Result<(&str, &str), Failure> {
     as_usual().map_or_else(in_any_form, Ok)
 }
 
-struct Follower<'a, S> {
-    client: &'a Client,
-    scope: &'a Scope,
-    with_list: bool,
+/// What a reflector's lists fetch.
+#[derive(Clone, Copy)]
+pub(super) enum Listing {
+    Objects,
+    /// Only the position to watch from, so there is no [`Signal::Page`].
+    PositionOnly,
+}
+
+pub(super) struct Reflector<'a, S> {
+    lister: Lister<'a>,
+    listing: Listing,
     /// Where to resume; none when a list is needed.
     position: Option<String>,
     backoff: Backoff,
     sink: S,
 }
 
-impl Client {
-    /// Never ends. Without `with_list`, lists have no pages, and only changes are told.
-    pub async fn follow(&self, scope: &Scope, with_list: bool, sink: impl FnMut(Signal)) {
-        let backoff = Backoff::up_to(MAX_DELAY);
-        let mut follower = Follower { client: self, scope, with_list, position: None, backoff, sink };
+impl<'a, S: FnMut(Signal)> Reflector<'a, S> {
+    pub fn new(lister: Lister<'a>, listing: Listing, sink: S) -> Self {
+        Reflector { lister, listing, position: None, backoff: Backoff::up_to(MAX_DELAY), sink }
+    }
+
+    /// Never ends.
+    pub async fn run(mut self) {
         loop {
             let began = Instant::now();
-            let result = follower.round().await;
+            let result = self.watch().await;
             if began.elapsed() > MAX_DELAY {
-                follower.backoff.reset();
+                self.backoff.reset();
             }
             match result {
                 Ok(()) => {}
-                Err(failure) if failure.kind == FailureKind::Expired => follower.position = None,
+                Err(failure) if failure.kind == FailureKind::Expired => self.position = None,
                 Err(failure) => {
                     if failure.kind == FailureKind::KindMissing {
-                        follower.position = None;
+                        self.position = None;
                     }
-                    (follower.sink)(Signal::Failed(&failure));
+                    (self.sink)(Signal::Failed(&failure));
                 }
             }
-            follower.backoff.wait().await;
+            self.backoff.wait().await;
         }
     }
-}
 
-impl<S: FnMut(Signal)> Follower<'_, S> {
-    async fn round(&mut self) -> Result<(), Failure> {
+    /// Runs one watch to its end, after a list if there is no position to resume from.
+    async fn watch(&mut self) -> Result<(), Failure> {
+        let Lister { api, discovery, scope } = self.lister;
         let position = match self.position.clone() {
             Some(position) => position,
             None => self.list().await?,
@@ -95,13 +108,13 @@ impl<S: FnMut(Signal)> Follower<'_, S> {
         let lifetime = LIFETIME_SECONDS + getrandom::u32().unwrap_or(0) % LIFETIME_SECONDS;
         let mut query = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={lifetime}&resourceVersion=");
         escape(&position, &mut query);
-        let mut call = Call::get("watch", self.scope.path(&query));
-        if self.scope.metadata_only {
+        let mut call = Call::get("watch", scope.path(&query));
+        if scope.metadata_only {
             call.accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
         }
-        let (began, patience, resource) = (Instant::now(), self.client.shared.timeout, &self.scope.resource);
-        let body = self.client.open(call, began + patience).await;
-        let mut body = body.map_err(|failure| self.client.explain_missing(resource, failure))?;
+        let (began, patience, resource) = (Instant::now(), api.timeout(), &scope.resource);
+        let body = api.open(call, began + patience).await;
+        let mut body = body.map_err(|error| discovery.explain_missing(resource, error.into()))?;
         (self.sink)(Signal::Watching);
 
         let mut partial = Vec::new();
@@ -109,13 +122,13 @@ impl<S: FnMut(Signal)> Follower<'_, S> {
             // A live watch has a bookmark each minute, so a long silence is a connection that died unnoticed.
             let Ok(frame) = timeout(4 * patience, body.frame()).await else { return Ok(()) };
             let Some(frame) = frame else { break };
-            if let Some(bytes) = frame.map_err(|error| broken(&*error))?.data_ref() {
+            if let Some(bytes) = frame.map_err(|error| RequestError::connection(&*error))?.data_ref() {
                 self.read(bytes, &mut partial)?;
             }
         }
         // When a CRD changes, its watches deliver objects pruned by the old schema, and then end.
         if kinds::builtin(&resource.kind).is_none() && began.elapsed().as_secs() + 1 < u64::from(lifetime) {
-            self.client.forget(&resource.kind);
+            discovery.forget(&resource.kind);
             self.position = None;
         }
         Ok(())
@@ -124,10 +137,9 @@ impl<S: FnMut(Signal)> Follower<'_, S> {
     async fn list(&mut self) -> Result<String, Failure> {
         let sink = &mut self.sink;
         sink(Signal::Listing);
-        let position = if self.with_list {
-            self.client.pages(self.scope, |version, items| sink(Signal::Page(version, items))).await?
-        } else {
-            self.client.peek(self.scope).await?.1
+        let position = match self.listing {
+            Listing::Objects => self.lister.pages(|version, items| sink(Signal::Page(version, items))).await?,
+            Listing::PositionOnly => self.lister.peek().await?.position,
         };
         sink(Signal::Listed);
         Ok(self.position.insert(position).clone())
@@ -155,7 +167,7 @@ impl<S: FnMut(Signal)> Follower<'_, S> {
             let code = status["code"].as_u64().and_then(|code| code.try_into().ok());
             return Err(Failure::from_status(code.unwrap_or(500), &status));
         }
-        let item = Item::new(&self.scope.resource.kind, object)?;
+        let item = Item::new(&self.lister.scope.resource.kind, object)?;
         match r#type {
             "ADDED" | "MODIFIED" => (self.sink)(Signal::Changed(&item)),
             "DELETED" => (self.sink)(Signal::Deleted(&item)),

@@ -1,0 +1,75 @@
+//! Why a request got no usable answer.
+
+use std::time::Duration;
+
+use crate::object::{Failure, FailureKind};
+
+#[derive(Debug)]
+pub(super) enum RequestError {
+    /// The connection could not be made, or broke, for this cause.
+    Connection(String),
+    /// The deadline passed, after this long.
+    Timeout(Duration),
+    /// The server refused the request, or it could not be put together.
+    Rejected(Failure),
+}
+
+impl RequestError {
+    /// Keeps only the deepest cause, since the outer ones just name layers of the client.
+    pub fn connection(mut error: &dyn std::error::Error) -> RequestError {
+        while let Some(cause) = error.source() {
+            error = cause;
+        }
+        RequestError::Connection(error.to_string())
+    }
+
+    pub fn is_transient(&self) -> bool {
+        !matches!(self, RequestError::Rejected(failure) if failure.kind != FailureKind::Transient)
+    }
+
+    /// Why the server is of no use to this client at all. None if it only refused this request.
+    pub fn unreachable_cause(self) -> Option<String> {
+        match self {
+            RequestError::Connection(cause) => Some(cause),
+            RequestError::Rejected(failure) if failure.answered && failure.message != "Unauthorized" => None,
+            other => Some(Failure::from(other).message),
+        }
+    }
+}
+
+impl From<RequestError> for Failure {
+    fn from(error: RequestError) -> Failure {
+        let message = match error {
+            RequestError::Connection(cause) => format!("the connection to the API server failed: {cause}"),
+            RequestError::Timeout(limit) => format!("the API server did not answer in {limit:?}"),
+            RequestError::Rejected(failure) => return failure,
+        };
+        Failure::new(FailureKind::Transient, message)
+    }
+}
+
+/// The failure for an answer that cannot be parsed. It gives only a position, since the text may be a Secret.
+pub(super) fn unreadable(error: serde_json::Error) -> Failure {
+    let message = format!("the API server's answer cannot be read, at column {}", error.column());
+    Failure::new(FailureKind::Transient, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_server_is_unreachable_unless_it_answers_and_accepts_the_credential() {
+        let answer = |code, message| RequestError::Rejected(Failure::from_status(code, &json!({"message": message})));
+        for (error, cause) in [
+            (RequestError::connection(&std::io::Error::other("refused")), Some("refused")),
+            (RequestError::Timeout(Duration::from_secs(2)), Some("the API server did not answer in 2s")),
+            (answer(401, "Unauthorized"), Some("Unauthorized")),
+            (answer(403, "forbidden"), None),
+        ] {
+            assert_eq!(error.unreachable_cause().as_deref(), cause);
+        }
+    }
+}
