@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::Client;
+use super::client::Client;
 use crate::kinds::Kind;
 use crate::object::{Failure, FailureKind, Name, Request, Resource, Verb, json};
 
@@ -17,22 +17,64 @@ pub struct Lease {
     pub name: Name,
     pub identity: String,
     pub duration: Duration,
-    /// As last read or written; null if there is none.
+    observed: Observed,
+}
+
+/// The Lease as last read or written, and when it may be taken.
+struct Observed {
+    /// Null if there is none.
     stored: Value,
     /// Until when another may be at work, going by when we saw the Lease change.
     taken_until: Instant,
+}
+
+impl Observed {
+    fn nothing() -> Observed {
+        Observed { stored: Value::Null, taken_until: Instant::now() }
+    }
+
+    fn holder(&self) -> Option<&str> {
+        holder_of(&self.stored)
+    }
+
+    /// Takes in what a read found. Any change by another holder starts its duration again.
+    fn update(&mut self, found: Value, identity: &str) {
+        if found["spec"] != self.stored["spec"] {
+            // The holder of a Lease that was deleted does not know so yet.
+            let last = if found.is_null() { &self.stored } else { &found };
+            let is_taken = holder_of(last).is_some_and(|holder| holder != identity);
+            let seconds = last["spec"]["leaseDurationSeconds"].as_u64().filter(|_| is_taken);
+            self.taken_until = Instant::now() + Duration::from_secs(seconds.unwrap_or(0));
+        }
+        self.stored = found;
+    }
+
+    fn may_claim(&self, identity: &str) -> bool {
+        self.holder() == Some(identity) || Instant::now() >= self.taken_until
+    }
+}
+
+fn holder_of(lease: &Value) -> Option<&str> {
+    lease["spec"]["holderIdentity"].as_str().filter(|holder| !holder.is_empty())
+}
+
+/// Whom a write names as the holder.
+#[derive(Clone, Copy, PartialEq)]
+enum Holder {
+    Us,
+    Nobody,
 }
 
 impl Lease {
     pub fn new(client: Client, name: Name, identity: String, duration: Duration) -> Lease {
         let kind = Kind::new("coordination.k8s.io/v1", "Lease");
         let resource = Arc::new(Resource { kind, plural: "leases".into(), namespaced: true, has_status: false });
-        Lease { client, resource, name, identity, duration, stored: Value::Null, taken_until: Instant::now() }
+        Lease { client, resource, name, identity, duration, observed: Observed::nothing() }
     }
 
-    /// Empty if nobody holds it.
+    /// The identity of the holder; empty if there is none.
     pub fn holder(&self) -> &str {
-        self.stored["spec"]["holderIdentity"].as_str().unwrap_or_default()
+        self.observed.holder().unwrap_or_default()
     }
 
     fn is_ours(&self) -> bool {
@@ -41,47 +83,40 @@ impl Lease {
 
     /// Takes or renews the Lease. False if another has it.
     pub async fn claim(&mut self) -> Result<bool, Failure> {
-        if self.is_ours() && self.try_write(true).await? {
+        if self.is_ours() && self.try_write(Holder::Us).await? {
             return Ok(true);
         }
         self.read().await?;
-        Ok((self.is_ours() || Instant::now() >= self.taken_until) && self.try_write(true).await?)
+        Ok(self.observed.may_claim(&self.identity) && self.try_write(Holder::Us).await?)
     }
 
     /// Lets another take it at once.
     pub async fn release(&mut self) -> Result<(), Failure> {
         // A renewal whose reply was not awaited may have changed it.
-        if self.is_ours() && !self.try_write(false).await? {
+        if self.is_ours() && !self.try_write(Holder::Nobody).await? {
             self.read().await?;
             if self.is_ours() {
-                self.try_write(false).await?;
+                self.try_write(Holder::Nobody).await?;
             }
         }
         Ok(())
     }
 
     async fn read(&mut self) -> Result<(), Failure> {
-        let now = match self.send(Verb::Get).await {
+        let found = match self.send(Verb::Get).await {
             Err(failure) if failure.kind == FailureKind::NotFound => Value::Null,
             found => found?,
         };
-        if now["spec"] != self.stored["spec"] {
-            // The holder of a Lease that was deleted does not know so yet.
-            let last = if now.is_null() { &self.stored["spec"] } else { &now["spec"] };
-            let is_free = last["holderIdentity"].as_str().is_none_or(|it| it.is_empty() || it == self.identity);
-            let seconds = last["leaseDurationSeconds"].as_u64().filter(|_| !is_free);
-            self.taken_until = Instant::now() + Duration::from_secs(seconds.unwrap_or(0));
-        }
-        self.stored = now;
+        self.observed.update(found, &self.identity);
         Ok(())
     }
 
-    /// False if the Lease is no longer as it was read.
-    async fn try_write(&mut self, held: bool) -> Result<bool, Failure> {
+    /// Writes the Lease. False if it is no longer as it was read.
+    async fn try_write(&mut self, holder: Holder) -> Result<bool, Failure> {
         let now = format!("{:.6}", Timestamp::now());
-        let mut body = self.stored.clone();
+        let mut body = self.observed.stored.clone();
         let spec = json!({
-            "holderIdentity": if held { self.identity.as_str() } else { "" },
+            "holderIdentity": if holder == Holder::Us { self.identity.as_str() } else { "" },
             "leaseDurationSeconds": self.duration.as_secs_f64().ceil() as u64,
             "renewTime": now,
         });
@@ -92,10 +127,12 @@ impl Lease {
             body["spec"]["acquireTime"] = now.into();
             body["spec"]["leaseTransitions"] = body["spec"]["leaseTransitions"].as_u64().map_or(0, |n| n + 1).into();
         }
-        match self.send(if self.stored.is_null() { Verb::Create(&body) } else { Verb::Replace(&body) }).await {
-            Ok(stored) => self.stored = stored,
+        match self.send(if self.observed.stored.is_null() { Verb::Create(&body) } else { Verb::Replace(&body) }).await {
+            Ok(stored) => self.observed.stored = stored,
             Err(failure) if failure.kind == FailureKind::Stale => return Ok(false),
-            Err(failure) if failure.kind == FailureKind::NotFound && !self.stored.is_null() => return Ok(false),
+            Err(failure) if failure.kind == FailureKind::NotFound && !self.observed.stored.is_null() => {
+                return Ok(false);
+            }
             Err(failure) => return Err(failure),
         }
         Ok(true)
@@ -103,5 +140,47 @@ impl Lease {
 
     async fn send(&self, verb: Verb<'_>) -> Result<Value, Failure> {
         Ok(self.client.send(Request { resource: &self.resource, name: &self.name, verb }).await?.object.to_json())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::advance;
+
+    use super::*;
+
+    const DURATION: Duration = Duration::from_secs(15);
+    const MOMENT: Duration = Duration::from_millis(1);
+
+    fn lease(holder: &str, renewed: &str) -> Value {
+        json!({"spec": {"holderIdentity": holder, "leaseDurationSeconds": 15, "renewTime": renewed}})
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn anothers_lease_is_taken_only_a_whole_duration_after_it_was_last_seen_to_change() {
+        // Its own times are long past, and count for nothing.
+        let (first, renewed) = (lease("other", "2001-01-01T00:00:00Z"), lease("other", "2001-01-01T00:00:03Z"));
+        for last in [renewed, Value::Null] {
+            let mut observed = Observed::nothing();
+            for found in [&first, &last] {
+                observed.update(found.clone(), "us");
+                advance(DURATION - MOMENT).await;
+                observed.update(found.clone(), "us");
+                assert!(!observed.may_claim("us"), "{found}");
+            }
+            advance(MOMENT).await;
+            assert!(observed.may_claim("us"), "{last}");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_lease_that_is_absent_released_or_ours_is_taken_at_once() {
+        assert!(Observed::nothing().may_claim("us"));
+        for holder in ["", "us"] {
+            let mut observed = Observed::nothing();
+            observed.update(lease("other", "then"), "us");
+            observed.update(lease(holder, "now"), "us");
+            assert!(observed.may_claim("us"), "{holder:?}");
+        }
     }
 }
