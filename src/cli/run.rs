@@ -13,7 +13,7 @@ use super::connection::{ConnectionArgs, duration};
 use super::names::label;
 use super::output;
 use super::rules::RulesArg;
-use crate::engine::{self, Election, Options, Pod};
+use crate::engine::{self, Election, Options, Pod, Stop};
 use crate::object::is_dns_subdomain;
 use crate::plan::Operator;
 use crate::rule;
@@ -90,8 +90,10 @@ impl Args {
             bail!("no rule in {} can run", self.rules.path.display());
         }
         self.start_logging();
-        engine::run(self.options(), set)?;
-        Ok(ExitCode::SUCCESS)
+        Ok(match engine::run_until_stopped(self.options(), set)? {
+            Stop::Signal => ExitCode::SUCCESS,
+            Stop::Failure(_) => ExitCode::FAILURE,
+        })
     }
 
     fn start_logging(&self) {
@@ -103,7 +105,7 @@ impl Args {
         let registry = tracing_subscriber::registry().with(only_ours);
         match self.log_format {
             LogFormat::Text => registry.with(layer.with_ansi(colour)).init(),
-            LogFormat::Json => registry.with(layer.json().flatten_event(true)).init(),
+            LogFormat::Json => registry.with(engine::json_layer(layer)).init(),
         }
     }
 

@@ -8,57 +8,87 @@ use std::time::Duration;
 use futures_util::future::select_all;
 use tokio::time::{Instant, timeout};
 
-use super::Engine;
-use super::crds::CrdError;
-use super::served::Served;
-use crate::cluster::Backoff;
+use super::controller::{Controller, Controllers, RuleWatches};
+use super::crds::{self, CrdError, CrdPolicy, RecordPlace};
+use super::leadership::{Leadership, Role};
+use super::queue::Queue;
+use super::readiness::Starting;
+use super::rule_errors::RuleErrors;
+use super::watches::Watches;
+use crate::cluster::{Backoff, Client, Health, Restart, Task};
 use crate::object::{Failure, FailureKind};
 use crate::plan::Operator;
 
 const MAX_DELAY: Duration = Duration::from_secs(15);
 /// How often a standby looks whether the leader has written the CRD.
 const STANDBY_POLL: Duration = Duration::from_secs(1);
-/// Failures in a row that may pass, before they are reported.
-const PATIENCE: u32 = 3;
+/// Transient failures in a row after which they are reported.
+const FAILURE_THRESHOLD: u32 = 3;
 
-pub struct Activation {
-    pub engine: Arc<Engine>,
-    pub operator: Arc<Operator>,
-    pub hold_deletes_until: Option<Instant>,
-    /// The engine is ready once every rule has dropped this.
-    pub starting: Option<Arc<()>>,
+pub struct Activator {
+    /// Writes only while this replica leads.
+    pub client: Client,
+    pub leadership: Leadership,
+    pub crd_policy: CrdPolicy,
+    pub watches: Arc<Watches>,
+    pub queue: Arc<Queue>,
+    pub controllers: Arc<Controllers>,
+    pub errors: Arc<RuleErrors>,
 }
 
-impl Activation {
+impl Activator {
+    /// Starts the task that activates a rule and keeps it active. It drops `starting` once the rule runs or has failed.
+    pub fn spawn(
+        self: &Arc<Self>,
+        operator: Operator,
+        hold_deletes_until: Option<Instant>,
+        mut starting: Option<Starting>,
+    ) -> Task {
+        let (activator, errors) = (self.clone(), self.errors.clone());
+        let (rule, operator) = (operator.rule.clone(), Arc::new(operator));
+        Task::supervised(
+            format!("activation of {}", rule.name),
+            Restart::Always,
+            move || activator.clone().keep_active(operator.clone(), hold_deletes_until, starting.take()),
+            move |crash| errors.set(&rule, format!("the rule's activation {crash}, which is a bug in bylaw")),
+        )
+    }
+
     /// Never ends, since the CRD may be deleted at any time.
-    pub async fn run(mut self) {
-        let (mut backoff, mut failures) = (Backoff::up_to(MAX_DELAY), 0);
+    async fn keep_active(
+        self: Arc<Self>,
+        operator: Arc<Operator>,
+        hold_deletes_until: Option<Instant>,
+        mut starting: Option<Starting>,
+    ) {
+        let (rule, mut backoff, mut failures) = (&operator.rule, Backoff::up_to(MAX_DELAY), 0);
         // A standby's watches, kept warm while it waits for the CRD.
         let mut _warm = None;
         loop {
-            match self.activate().await {
-                Ok(served) => {
-                    (self.starting, _warm, failures) = (None, None, 0);
+            match self.activate(&operator, hold_deletes_until).await {
+                Ok(controller) => {
+                    drop(starting.take());
+                    (_warm, failures) = (None, 0);
                     let began = Instant::now();
-                    self.monitor(&served).await;
+                    self.monitor(&controller).await;
                     if began.elapsed() > MAX_DELAY {
                         backoff.reset();
                     }
                 }
-                Err(Refusal::Crd(CrdError::NotLeading)) => {
-                    if let Ok(resource) = self.engine.client.resource(&self.operator.rule.watch.kind).await {
-                        _warm = Some(Served::prepare(&self.engine, &self.operator, &resource).await);
+                Err(ActivationError::Crd(CrdError::NotLeading)) => {
+                    if let Ok(resource) = self.client.resource(&rule.watch.kind).await {
+                        _warm = Some(RuleWatches::start(&self.client, &self.watches, rule, &resource).await);
                     }
-                    if timeout(STANDBY_POLL, self.engine.until_leading(true)).await.is_err() {
-                        self.starting = None;
+                    if timeout(STANDBY_POLL, self.leadership.until(Role::Leader)).await.is_err() {
+                        drop(starting.take());
                     }
                     continue;
                 }
-                Err(refusal) => {
+                Err(error) => {
                     failures += 1;
-                    if failures >= PATIENCE || !refusal.may_pass() {
-                        self.report(Some(refusal.to_string()));
-                        self.starting = None;
+                    if failures >= FAILURE_THRESHOLD || !error.is_transient() {
+                        self.errors.set(rule, error.to_string());
+                        drop(starting.take());
                     }
                 }
             }
@@ -66,74 +96,76 @@ impl Activation {
         }
     }
 
-    async fn activate(&self) -> Result<Arc<Served>, Refusal> {
-        let (engine, rule) = (&self.engine, &self.operator.rule);
-        let record_in_status = match &rule.crd {
-            Some(crd) if !engine.options.skip_crds => engine.ensure_crd(&rule.watch.kind, crd).await?,
-            crd => crd.is_some(),
+    async fn activate(
+        &self,
+        operator: &Arc<Operator>,
+        hold_deletes_until: Option<Instant>,
+    ) -> Result<Arc<Controller>, ActivationError> {
+        let rule = &operator.rule;
+        let record_place = match (&rule.crd, self.crd_policy) {
+            (Some(crd), CrdPolicy::Install) => {
+                crds::ensure(&self.client, &self.leadership, &rule.watch.kind, crd).await?
+            }
+            (Some(_), CrdPolicy::Skip) => RecordPlace::Status,
+            (None, _) => RecordPlace::Annotation,
         };
-        let resource = engine.client.resource(&rule.watch.kind).await?;
-        let prepared = Served::prepare(engine, &self.operator, &resource).await;
-        let mut served = Served { record_in_status, hold_deletes_until: self.hold_deletes_until, ..prepared };
-        let earlier = engine.served.lock().get(&served.name).cloned();
-        if let Some(earlier) = &earlier {
-            served.ledger = earlier.ledger.clone();
-        }
-        let served = Arc::new(served);
-        engine.served.lock().insert(served.name.clone(), served.clone());
-        engine.queue.add_rule(&served.name, rule.names());
-        served.start(engine);
-        if earlier.is_none_or(|earlier| !Arc::ptr_eq(&earlier.operator, &self.operator)) {
+        let resource = self.client.resource(&rule.watch.kind).await?;
+        let watches = RuleWatches::start(&self.client, &self.watches, rule, &resource).await;
+        let earlier = self.controllers.get(&rule.name);
+        let parents = earlier.as_ref().map(|earlier| earlier.parents.clone()).unwrap_or_default();
+        let queue = self.queue.clone();
+        let controller =
+            Arc::new(Controller::new(operator.clone(), record_place, hold_deletes_until, watches, parents, queue));
+        self.controllers.start(&controller);
+        if earlier.is_none_or(|earlier| !Arc::ptr_eq(&earlier.operator, operator)) {
             tracing::info!(rule = rule.name, file = %rule.place.source.path.display(), "rule loaded");
         }
         if rule.crd.is_some() {
             // Other rules may have children of this kind.
-            engine.queue.hurry();
+            self.queue.hurry();
         }
-        Ok(served)
+        Ok(controller)
     }
 
     /// Reports on the watches of the rule's parents, until their kind is gone.
-    async fn monitor(&self, served: &Served) {
-        let mut healths: Vec<_> = served.parents.iter().map(|parents| parents.watch.health.subscribe()).collect();
+    async fn monitor(&self, controller: &Controller) {
+        let rule = &controller.operator.rule;
+        let mut healths: Vec<_> = controller.watches.of_parents().map(|watch| watch.informer.health()).collect();
         let mut was_failing = false;
         loop {
-            let failures = healths.iter_mut().filter_map(|health| health.borrow_and_update().clone()?.err());
+            let failures = healths.iter_mut().filter_map(|health| match &*health.borrow_and_update() {
+                Health::Failed(failure) => Some(failure.clone()),
+                Health::Pending | Health::Synced => None,
+            });
             let failure = failures.last();
             if was_failing && failure.is_none() {
-                served.start(&self.engine);
+                controller.resync();
             }
             was_failing = failure.is_some();
-            if failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::KindMissing) {
-                return;
+            match failure {
+                Some(failure) if failure.kind == FailureKind::KindMissing => return,
+                // The informer itself logs what is transient.
+                Some(failure) if failure.kind != FailureKind::Transient => {
+                    self.errors.set(rule, ActivationError::Parents(failure).to_string())
+                }
+                _ => self.errors.clear(rule),
             }
-            // The watch itself has logged what may pass.
-            let lasting = failure.filter(|failure| failure.kind != FailureKind::Transient);
-            self.report(lasting.map(|failure| Refusal::Parents(failure).to_string()));
             let _ = select_all(healths.iter_mut().map(|health| Box::pin(health.changed()))).await;
-        }
-    }
-
-    fn report(&self, trouble: Option<String>) {
-        let (rule, mut troubles) = (&self.operator.rule, self.engine.troubles.lock());
-        let Some(trouble) = trouble else { return drop(troubles.remove(&rule.name)) };
-        if troubles.insert(rule.name.clone(), trouble.clone()).as_ref() != Some(&trouble) {
-            self.engine.rule_failed(format!("{}: {trouble}", rule.place));
         }
     }
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Refusal {
+enum ActivationError {
     #[error(transparent)]
     Crd(#[from] CrdError),
     #[error("cannot watch the parents: {0}")]
     Parents(#[from] Failure),
 }
 
-impl Refusal {
-    fn may_pass(&self) -> bool {
-        let (Refusal::Parents(failure) | Refusal::Crd(CrdError::Request(failure))) = self else { return false };
+impl ActivationError {
+    fn is_transient(&self) -> bool {
+        let (Self::Parents(failure) | Self::Crd(CrdError::Request(failure))) = self else { return false };
         matches!(failure.kind, FailureKind::Transient | FailureKind::Stale)
     }
 }

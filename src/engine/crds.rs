@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::Engine;
+use super::leadership::Leadership;
 use crate::cluster::{Backoff, Client, Scope};
 use crate::kinds::{self, Kind};
 use crate::object::{Failure, FailureKind, Name, Request, Verb};
@@ -14,6 +14,20 @@ use crate::rule::crd::{self, Crd, installed};
 
 /// With several API servers, a new CRD takes five seconds to be established.
 const ESTABLISHING: Duration = Duration::from_secs(15);
+
+/// Whether the engine looks after the CRDs that rules define.
+#[derive(Clone, Copy)]
+pub enum CrdPolicy {
+    Install,
+    Skip,
+}
+
+/// Where a parent's record can be kept.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RecordPlace {
+    Status,
+    Annotation,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum CrdError {
@@ -27,51 +41,49 @@ pub enum CrdError {
     Request(#[from] Failure),
 }
 
-impl Engine {
-    /// Makes the kind served as the rule says. Tells whether its status can hold the record.
-    pub(super) async fn ensure_crd(&self, kind: &Kind, crd: &Crd) -> Result<bool, CrdError> {
-        let (resource, name) = (installed::resource(), Name::new("", crd.name()));
-        let send = async |verb: Verb<'_>| {
-            self.client.send(Request { resource: &resource, name: &name, verb }).await.map(|it| it.object.to_json())
-        };
-        let mut live = match send(Verb::Get).await {
-            Err(failure) if failure.kind == FailureKind::NotFound => Value::Null,
-            reply => reply?,
-        };
-        if !live["metadata"]["deletionTimestamp"].is_null() {
-            return Ok(keeps_record(&live, kind));
+/// Makes the kind served as the rule says, and tells where its schema lets the record be kept.
+pub async fn ensure(client: &Client, leadership: &Leadership, kind: &Kind, crd: &Crd) -> Result<RecordPlace, CrdError> {
+    let (resource, name) = (installed::resource(), Name::new("", crd.name()));
+    let send = async |verb: Verb<'_>| {
+        client.send(Request { resource: &resource, name: &name, verb }).await.map(|it| it.object.to_json())
+    };
+    let mut live = match send(Verb::Get).await {
+        Err(failure) if failure.kind == FailureKind::NotFound => Value::Null,
+        reply => reply?,
+    };
+    if !live["metadata"]["deletionTimestamp"].is_null() {
+        return Ok(record_place(&live, kind));
+    }
+    let is_ours = live.is_null() || installed::is_ours(&live);
+    if is_ours && !crd.is_installed_as(&live) {
+        if !crd.allow_breaking {
+            let changes = breaking_changes(client, &live, crd).await?;
+            if !changes.is_empty() {
+                return Err(CrdError::Breaking(changes));
+            }
         }
-        let is_ours = live.is_null() || installed::is_ours(&live);
-        if is_ours && !crd.is_installed_as(&live) {
-            if !crd.allow_breaking {
-                let changes = breaking_changes(&self.client, &live, crd).await?;
-                if !changes.is_empty() {
-                    return Err(CrdError::Breaking(changes));
-                }
-            }
-            if !*self.leading.borrow() {
-                return Err(CrdError::NotLeading);
-            }
-            live = send(Verb::Apply(&crd.successor(&live))).await?;
-            tracing::info!(name = crd.name(), "CRD applied");
+        if !leadership.is_leader() {
+            return Err(CrdError::NotLeading);
         }
-        let (mut backoff, deadline) = (Backoff::up_to(Duration::from_secs(1)), Instant::now() + ESTABLISHING);
-        loop {
-            if let Some(refusal) = kinds::condition(&live, "NamesAccepted").filter(|it| it["status"] == "False") {
-                return Err(CrdError::NotServed(refusal["message"].as_str().unwrap_or_default().into()));
-            }
-            if kinds::condition(&live, "Established").is_some_and(|it| it["status"] == "True") {
-                match self.client.resource(kind).await {
-                    Err(failure) if failure.kind == FailureKind::KindMissing && is_ours => self.client.forget(kind),
-                    _ => return Ok(keeps_record(&live, kind)),
-                }
-            }
-            if Instant::now() > deadline {
-                return Err(CrdError::NotServed("the API server has not established it".into()));
-            }
-            backoff.wait().await;
-            live = send(Verb::Get).await?;
+        live = send(Verb::Apply(&crd.successor(&live))).await?;
+        tracing::info!(name = crd.name(), "CRD applied");
+    }
+    let (mut backoff, deadline) = (Backoff::up_to(Duration::from_secs(1)), Instant::now() + ESTABLISHING);
+    loop {
+        if let Some(refusal) = kinds::condition(&live, "NamesAccepted").filter(|it| it["status"] == "False") {
+            return Err(CrdError::NotServed(refusal["message"].as_str().unwrap_or_default().into()));
         }
+        if kinds::condition(&live, "Established").is_some_and(|it| it["status"] == "True") {
+            match client.resource(kind).await {
+                Err(failure) if failure.kind == FailureKind::KindMissing && is_ours => client.forget(kind),
+                _ => return Ok(record_place(&live, kind)),
+            }
+        }
+        if Instant::now() > deadline {
+            return Err(CrdError::NotServed("the API server has not established it".into()));
+        }
+        backoff.wait().await;
+        live = send(Verb::Get).await?;
     }
 }
 
@@ -82,21 +94,23 @@ pub async fn breaking_changes(client: &Client, live: &Value, crd: &Crd) -> Resul
     if changes.is_empty() {
         return Ok(changes);
     }
-    match client.peek(&Scope { metadata_only: true, ..Scope::all(stored) }).await {
-        Ok((false, _)) => Ok(Vec::new()),
+    match client.is_empty(&Scope { metadata_only: true, ..Scope::all(stored) }).await {
+        Ok(true) => Ok(Vec::new()),
         Err(failure) if failure.kind == FailureKind::Transient => Err(failure),
         // Where we may not look, there may be some.
         _ => Ok(changes),
     }
 }
 
-fn keeps_record(crd: &Value, kind: &Kind) -> bool {
-    installed::versions(crd).find(|version| version["name"] == kind.version()).is_some_and(|version| {
-        let mut schema = &version["schema"]["openAPIV3Schema"];
-        for field in ["status", RECORD_FIELD] {
-            let Some(inner) = schema["properties"].get(field) else { break };
-            schema = inner;
-        }
-        schema["x-kubernetes-preserve-unknown-fields"] == true
-    })
+fn record_place(crd: &Value, kind: &Kind) -> RecordPlace {
+    let keeps_record =
+        installed::versions(crd).find(|version| version["name"] == kind.version()).is_some_and(|version| {
+            let mut schema = &version["schema"]["openAPIV3Schema"];
+            for field in ["status", RECORD_FIELD] {
+                let Some(inner) = schema["properties"].get(field) else { break };
+                schema = inner;
+            }
+            schema["x-kubernetes-preserve-unknown-fields"] == true
+        });
+    if keeps_record { RecordPlace::Status } else { RecordPlace::Annotation }
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Engine;
-use crate::cluster::{Backoff, Client};
+use super::options::Pod;
+use crate::cluster::{Backoff, Client, spawn_logged};
 use crate::kinds::Kind;
-use crate::object::{FailureKind, MANAGER, Name, Object, Request, Resource, Verb, dns_name};
+use crate::object::{FailureKind, MANAGER, Name, Request, Resource, Verb, dns_name};
 use crate::plan::Event;
 
 const ATTEMPTS: usize = 3;
@@ -18,24 +18,29 @@ static EVENTS: LazyLock<Arc<Resource>> = LazyLock::new(|| {
     Arc::new(Resource { kind: Kind::new("v1", "Event"), plural: "events".into(), namespaced: true, has_status: false })
 });
 
-impl Engine {
-    pub(super) async fn tell_parent(&self, kind: &Kind, parent: &Object, event: &Event) {
-        send(&self.client, kind, &parent.name, parent.meta().uid.into(), event).await;
+/// Sends Events on the pod that the engine runs in.
+#[derive(Clone)]
+pub struct PodEvents {
+    client: Client,
+    name: Name,
+    uid: Value,
+}
+
+impl PodEvents {
+    pub fn new(client: Client, pod: &Pod) -> PodEvents {
+        let name = Name::new(pod.namespace.as_deref().unwrap_or(client.default_namespace()), &pod.name);
+        PodEvents { client, name, uid: json!(pod.uid) }
     }
 
-    /// Says in the log, and on the pod, that a rule is not running as written.
-    pub(super) fn rule_failed(&self, error: String) {
-        tracing::error!(error = %error, "rule failed");
-        let Some(pod) = &self.options.pod else { return };
-        let (client, uid) = (self.unfenced.clone(), json!(pod.uid));
-        let name = Name::new(pod.namespace.as_deref().unwrap_or(client.default_namespace()), &pod.name);
-        let event = Event { warning: true, reason: "RuleFailed".into(), message: error };
-        tokio::spawn(async move { send(&client, &Kind::new("v1", "Pod"), &name, uid, &event).await });
+    /// Sends an Event in the background.
+    pub fn send(&self, event: Event) {
+        let PodEvents { client, name, uid } = self.clone();
+        spawn_logged("pod Event", async move { send(&client, &Kind::new("v1", "Pod"), &name, uid, &event).await });
     }
 }
 
-/// An Event is a courtesy: one that cannot be sent is dropped.
-async fn send(client: &Client, kind: &Kind, about: &Name, uid: Value, event: &Event) {
+/// Sends an Event about an object. It is a courtesy: one that cannot be sent is dropped.
+pub async fn send(client: &Client, kind: &Kind, about: &Name, uid: Value, event: &Event) {
     let now = Timestamp::now();
     let namespace = if about.namespace().is_empty() { "default" } else { about.namespace() };
     let name = Name::new(namespace, &format!("{}.{:x}", dns_name(about.name(), 200), now.as_nanosecond()));

@@ -1,8 +1,9 @@
-//! Which parent is planned next. A parent waits at most once, and is never planned twice at a time.
+//! The work queue. A parent waits in it at most once, and is never reconciled twice at a time.
 //!
-//! Edits go before other events, and those before a backlog. Rules take turns, and each can always have one worker.
+//! Edits go before other events, and those before a backlog. Rules alternate, and each can always have one worker.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,15 +15,56 @@ use crate::cluster::delay_after;
 use crate::object::{Name, Object};
 
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
-/// Of this many turns, one goes to the backlog before events, so that a busy cluster cannot starve it.
-const BACKLOG_TURN: u64 = 4;
+/// Of this many jobs, one is taken from the backlog before events, so that a busy cluster cannot starve it.
+const BACKLOG_EVERY: u64 = 4;
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
     pub rule: Arc<str>,
-    pub parent: Name,
+    pub subject: Subject,
 }
 
+/// What a job is about.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Subject {
+    /// The rule as a whole. Its job finds the parents that left the selector unseen. It sorts before any parent.
+    Rule,
+    Parent(Name),
+}
+
+impl From<Name> for Subject {
+    fn from(parent: Name) -> Subject {
+        Subject::Parent(parent)
+    }
+}
+
+/// Shows the parent's name, if there is one.
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Subject::Rule => Ok(()),
+            Subject::Parent(name) => name.fmt(f),
+        }
+    }
+}
+
+/// Why a job is enqueued.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cause {
+    /// The write that made this `resourceVersion`. If that was the running job's own, it needs no other.
+    Write(u64),
+    /// Anything else, which always needs a job.
+    Other,
+}
+
+impl Cause {
+    /// The write that left an object as it is. A version that is not a number tells no writes apart.
+    pub fn write_of(object: &Object) -> Cause {
+        if object.version == 0 { Cause::Other } else { Cause::Write(object.version) }
+    }
+}
+
+/// How urgent a job is, the most urgent first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
     Edit,
@@ -33,10 +75,17 @@ pub enum Lane {
 /// What the end of a job means for the next.
 #[derive(Default)]
 pub struct Done {
+    /// Whether to requeue it with backoff.
     pub failed: bool,
-    pub again_in: Option<Duration>,
+    pub requeue_after: Option<Duration>,
     /// The versions that its own writes made, which are no news to it.
     pub written: Vec<u64>,
+}
+
+impl Done {
+    pub fn failure() -> Done {
+        Done { failed: true, ..Done::default() }
+    }
 }
 
 pub struct Queue {
@@ -54,39 +103,42 @@ struct State {
     names: HashMap<String, Arc<str>>,
     timers: BTreeSet<(Instant, Key)>,
     running: usize,
-    turn: u64,
+    /// How many jobs have been started.
+    started: u64,
 }
 
 /// One rule's parents.
 #[derive(Default)]
 struct Line {
-    entries: HashMap<Name, Entry>,
-    /// A name whose entry has since moved to another lane is skipped.
-    lanes: [VecDeque<Name>; 3],
+    entries: HashMap<Subject, Entry>,
+    /// A subject whose entry has since moved to another lane is skipped.
+    lanes: [VecDeque<Subject>; 3],
     running: usize,
-    last_turn: u64,
+    /// The queue's count of started jobs, as of this rule's latest.
+    last_started: u64,
 }
 
 #[derive(Default)]
 struct Entry {
     waiting: Option<Lane>,
-    /// While it is being planned: what has happened since, with the version that it made.
-    running: Option<Vec<(Lane, u64)>>,
+    /// While its job runs: what has enqueued it since the job began.
+    running: Option<Vec<(Lane, Cause)>>,
     due: Option<Instant>,
     failures: u32,
-    departed: Vec<Arc<Object>>,
+    /// Its children that were deleted, as they last were, until a reconcile takes them.
+    deleted_children: Vec<Arc<Object>>,
 }
 
 impl Line {
-    fn push(&mut self, parent: &Name, lane: Lane, version: u64) -> &mut Entry {
-        let entry = self.entries.entry(parent.clone()).or_default();
+    fn push(&mut self, subject: Subject, lane: Lane, cause: Cause) -> &mut Entry {
+        let entry = self.entries.entry(subject.clone()).or_default();
         if let Some(news) = &mut entry.running {
-            if !news.contains(&(lane, 0)) {
-                news.push((lane, version));
+            if !news.contains(&(lane, Cause::Other)) {
+                news.push((lane, cause));
             }
         } else if entry.waiting.is_none_or(|waiting| lane < waiting) {
             entry.waiting = Some(lane);
-            self.lanes[lane as usize].push_back(parent.clone());
+            self.lanes[lane as usize].push_back(subject);
         }
         entry
     }
@@ -107,7 +159,7 @@ impl State {
 
     fn fire(&mut self, key: &Key, lane: Lane) {
         if let Some(line) = self.line(&key.rule) {
-            line.push(&key.parent, lane, 0).due = None;
+            line.push(key.subject.clone(), lane, Cause::Other).due = None;
         }
     }
 }
@@ -148,26 +200,26 @@ impl Queue {
         state.lines.get_mut(rule).into_iter().for_each(|line| line.entries.retain(|_, it| it.running.is_some()));
     }
 
-    /// `version` is that of the write that caused this, or 0 if the parent must be planned whoever wrote.
-    pub fn wake(&self, rule: &str, parent: &Name, lane: Lane, version: u64) {
+    /// Asks for a job, unless the rule is not served or the queue is closed.
+    pub fn enqueue(&self, rule: &str, subject: impl Into<Subject>, lane: Lane, cause: Cause) {
         if let Some(line) = self.state.lock().line(rule) {
-            line.push(parent, lane, version);
+            line.push(subject.into(), lane, cause);
             self.changed.notify_one();
         }
     }
 
-    /// Wakes a parent, and keeps for it the last state of a child that is gone.
-    pub fn wake_bereaved(&self, rule: &str, parent: &Name, child: &Arc<Object>) {
+    /// Enqueues a parent, and keeps for it the last state of a child that was deleted.
+    pub fn enqueue_with_deleted(&self, rule: &str, parent: Name, child: &Arc<Object>) {
         if let Some(line) = self.state.lock().line(rule) {
-            line.push(parent, Lane::Event, 0).departed.push(child.clone());
+            line.push(parent.into(), Lane::Event, Cause::Other).deleted_children.push(child.clone());
             self.changed.notify_one();
         }
     }
 
-    /// Gives `read` the children that have gone, and that no plan has taken yet.
-    pub fn departed<T>(&self, key: &Key, read: impl FnOnce(&mut Vec<Arc<Object>>) -> T) -> T {
-        match self.state.lock().lines.get_mut(&key.rule).and_then(|line| line.entries.get_mut(&key.parent)) {
-            Some(entry) => read(&mut entry.departed),
+    /// Gives `read` the deleted children that no reconcile has taken yet.
+    pub fn deleted_children<T>(&self, key: &Key, read: impl FnOnce(&mut Vec<Arc<Object>>) -> T) -> T {
+        match self.state.lock().lines.get_mut(&key.rule).and_then(|line| line.entries.get_mut(&key.subject)) {
+            Some(entry) => read(&mut entry.deleted_children),
             None => read(&mut Vec::new()),
         }
     }
@@ -175,7 +227,7 @@ impl Queue {
     /// Ends every backoff, since what caused it may have passed.
     pub fn hurry(&self) {
         let state = &mut *self.state.lock();
-        let has_failed = |key: &Key| state.lines[&key.rule].entries.get(&key.parent).is_some_and(|it| it.failures > 0);
+        let has_failed = |key: &Key| state.lines[&key.rule].entries.get(&key.subject).is_some_and(|it| it.failures > 0);
         let failed: Vec<_> = state.timers.extract_if(.., |(_, key)| has_failed(key)).collect();
         failed.iter().for_each(|(_, key)| state.fire(key, Lane::Backlog));
         self.changed.notify_one();
@@ -192,7 +244,7 @@ impl Queue {
         }
     }
 
-    /// The error is when a timer next fires.
+    /// Starts the next job. If none may start, the error is when a timer next fires.
     fn take(&self) -> Result<Key, Option<Instant>> {
         let state = &mut *self.state.lock();
         if !state.open {
@@ -202,7 +254,7 @@ impl Queue {
         while state.timers.first().is_some_and(|(due, _)| *due <= now) {
             state.timers.pop_first().into_iter().for_each(|(_, key)| state.fire(&key, Lane::Event));
         }
-        let order = match state.turn % BACKLOG_TURN {
+        let order = match state.started % BACKLOG_EVERY {
             0 => [Lane::Edit, Lane::Backlog, Lane::Event],
             _ => [Lane::Edit, Lane::Event, Lane::Backlog],
         };
@@ -211,36 +263,38 @@ impl Queue {
             let has_room = state.running < self.workers + if lane == Lane::Edit { self.workers / 4 } else { 0 };
             let lines = state.lines.iter_mut().filter(|(_, line)| has_room || line.running == 0);
             let lines = lines.filter_map(|(rule, line)| line.has_work(lane).then_some((rule, line)));
-            let Some((rule, line)) = lines.min_by_key(|(_, line)| (line.running, line.last_turn)) else { continue };
-            let Some(parent) = line.lanes[lane as usize].pop_front() else { continue };
-            let entry = line.entries.entry(parent.clone()).or_default();
-            let key = Key { rule: rule.clone(), parent };
+            let Some((rule, line)) = lines.min_by_key(|(_, line)| (line.running, line.last_started)) else { continue };
+            let Some(subject) = line.lanes[lane as usize].pop_front() else { continue };
+            let entry = line.entries.entry(subject.clone()).or_default();
+            let key = Key { rule: rule.clone(), subject };
             (entry.waiting, entry.running) = (None, Some(Vec::new()));
             entry.due.take().map(|due| state.timers.remove(&(due, key.clone())));
-            (state.turn, state.running) = (state.turn + 1, state.running + 1);
-            (line.last_turn, line.running) = (state.turn, line.running + 1);
+            (state.started, state.running) = (state.started + 1, state.running + 1);
+            (line.last_started, line.running) = (state.started, line.running + 1);
             return Ok(key);
         }
         Err(state.timers.first().map(|(due, _)| *due))
     }
 
+    /// Ends a job, and requeues it for what happened meanwhile, or after the delay that it asks for.
     pub fn finish(&self, key: Key, done: Done) {
         let state = &mut *self.state.lock();
         let Some(line) = state.lines.get_mut(&key.rule) else { return };
-        let Some(entry) = line.entries.get_mut(&key.parent) else { return };
+        let Some(entry) = line.entries.get_mut(&key.subject) else { return };
         let Some(news) = entry.running.take() else { return };
         (state.running, line.running) = (state.running - 1, line.running - 1);
         entry.failures = if done.failed { entry.failures.saturating_add(1) } else { 0 };
         let backoff = done.failed.then(|| delay_after(entry.failures, MAX_BACKOFF));
-        let news = news.iter().filter(|(_, version)| *version == 0 || !done.written.contains(version));
+        let news =
+            news.iter().filter(|(_, cause)| !matches!(cause, Cause::Write(version) if done.written.contains(version)));
         if let Some(lane) = news.map(|(lane, _)| *lane).min() {
-            line.push(&key.parent, lane, 0);
-        } else if let Some(delay) = backoff.into_iter().chain(done.again_in).min() {
+            line.push(key.subject, lane, Cause::Other);
+        } else if let Some(delay) = backoff.into_iter().chain(done.requeue_after).min() {
             state.timers.insert((*entry.due.insert(Instant::now() + delay), key));
         } else {
-            line.entries.remove(&key.parent);
+            line.entries.remove(&key.subject);
             if line.entries.is_empty() && line.entries.capacity() > 256 {
-                *line = Line { last_turn: line.last_turn, ..Line::default() };
+                *line = Line { last_started: line.last_started, ..Line::default() };
             }
         }
         self.changed.notify_one();
@@ -270,29 +324,29 @@ mod tests {
         queue
     }
 
-    fn wake(queue: &Queue, rule: &str, parent: &str, lane: Lane, version: u64) {
-        queue.wake(rule, &Name::new("", parent), lane, version);
+    fn enqueue(queue: &Queue, rule: &str, parent: &str, lane: Lane, cause: Cause) {
+        queue.enqueue(rule, Name::new("", parent), lane, cause);
     }
 
     fn drain(queue: &Queue) -> Vec<String> {
         let jobs = std::iter::from_fn(|| queue.take().ok().inspect(|key| queue.finish(key.clone(), Done::default())));
-        jobs.map(|key| key.parent.to_string()).collect()
+        jobs.map(|key| key.subject.to_string()).collect()
     }
 
     #[test]
     fn an_edit_overtakes_the_backlog_and_a_parent_waits_only_once() {
         let queue = queue(1);
-        ["a", "b", "c", "b"].iter().for_each(|parent| wake(&queue, "one", parent, Lane::Backlog, 0));
-        wake(&queue, "old", "c", Lane::Edit, 0);
+        ["a", "b", "c", "b"].iter().for_each(|parent| enqueue(&queue, "one", parent, Lane::Backlog, Cause::Other));
+        enqueue(&queue, "old", "c", Lane::Edit, Cause::Other);
         assert_eq!(drain(&queue), ["c", "a", "b"]);
     }
 
     #[test]
     fn a_rule_gets_a_worker_though_another_holds_them_all() {
         let queue = queue(2);
-        ["a", "b", "c"].iter().for_each(|parent| wake(&queue, "one", parent, Lane::Event, 0));
+        ["a", "b", "c"].iter().for_each(|parent| enqueue(&queue, "one", parent, Lane::Event, Cause::Other));
         assert!(queue.take().is_ok() && queue.take().is_ok() && queue.take().is_err());
-        wake(&queue, "two", "d", Lane::Backlog, 0);
+        enqueue(&queue, "two", "d", Lane::Backlog, Cause::Other);
         assert_eq!(drain(&queue), ["d"]);
     }
 
@@ -300,9 +354,9 @@ mod tests {
     fn a_running_parent_is_planned_again_for_others_writes_but_not_for_its_own() {
         let queue = queue(4);
         for (versions, again) in [(vec![7], 0), (vec![7, 8], 1)] {
-            wake(&queue, "one", "a", Lane::Event, 0);
+            enqueue(&queue, "one", "a", Lane::Event, Cause::Other);
             let key = queue.take().unwrap();
-            versions.iter().for_each(|version| wake(&queue, "one", "a", Lane::Event, *version));
+            versions.iter().for_each(|version| enqueue(&queue, "one", "a", Lane::Event, Cause::Write(*version)));
             assert!(queue.take().is_err());
             queue.finish(key, Done { written: vec![7], ..Done::default() });
             assert_eq!(drain(&queue).len(), again);
@@ -313,11 +367,75 @@ mod tests {
     fn a_failing_parent_backs_off_until_it_is_hurried() {
         let queue = queue(1);
         for _ in 0..12 {
-            wake(&queue, "one", "a", Lane::Event, 0);
-            queue.finish(queue.take().unwrap(), Done { failed: true, ..Done::default() });
+            enqueue(&queue, "one", "a", Lane::Event, Cause::Other);
+            queue.finish(queue.take().unwrap(), Done::failure());
         }
         assert!(queue.take().unwrap_err().unwrap() > Instant::now() + MAX_BACKOFF / 2);
         queue.hurry();
         assert_eq!(drain(&queue), ["a"]);
+    }
+
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    /// Enqueues a parent, and starts its job.
+    async fn start(queue: &Queue, parent: &str) -> Key {
+        enqueue(queue, "one", parent, Lane::Event, Cause::Other);
+        queue.next().await
+    }
+
+    /// Finishes a job, and tells how long it takes until the next starts; none if that is over two hours.
+    async fn requeued_after(queue: &Queue, key: &Key, done: Done) -> Option<Duration> {
+        let began = Instant::now();
+        queue.finish(key.clone(), done);
+        tokio::time::timeout(2 * HOUR, queue.next()).await.ok().map(|_| began.elapsed())
+    }
+
+    fn after(delay: Duration) -> Done {
+        Done { requeue_after: Some(delay), ..Done::default() }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn backoff_doubles_to_its_limit_and_starts_afresh_after_a_success() {
+        let queue = queue(1);
+        let key = start(&queue, "a").await;
+        for failures in [12, 2] {
+            for full in (0..failures).map(|times| Duration::from_millis(50 << times).min(MAX_BACKOFF)) {
+                let delay = requeued_after(&queue, &key, Done::failure()).await.unwrap();
+                assert!((full * 3 / 4..=full).contains(&delay), "{delay:?} for {full:?}");
+            }
+            assert_eq!(requeued_after(&queue, &key, after(HOUR)).await, Some(HOUR));
+        }
+        assert_eq!(requeued_after(&queue, &key, Done::default()).await, None);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_sooner_of_backoff_and_the_delay_asked_for_counts() {
+        let (queue, soon) = (queue(1), Duration::from_millis(5));
+        let key = start(&queue, "a").await;
+        assert_eq!(requeued_after(&queue, &key, Done { failed: true, ..after(soon) }).await, Some(soon));
+        assert!(requeued_after(&queue, &key, Done { failed: true, ..after(HOUR) }).await.unwrap() <= MAX_BACKOFF);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_event_does_not_wait_for_a_timer_and_cancels_it() {
+        let (queue, began) = (queue(1), Instant::now());
+        queue.finish(start(&queue, "a").await, after(HOUR));
+        let key = start(&queue, "a").await;
+        assert_eq!(began.elapsed(), Duration::ZERO);
+        assert_eq!(requeued_after(&queue, &key, Done::default()).await, None);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn hurrying_wakes_a_waiting_dispatcher_for_failed_parents_only() {
+        let (queue, began) = (queue(1), Instant::now());
+        queue.finish(start(&queue, "timed").await, after(HOUR));
+        queue.finish(start(&queue, "failed").await, Done::failure());
+        let hurry = async {
+            tokio::task::yield_now().await;
+            queue.hurry();
+        };
+        let (key, ()) = tokio::join!(queue.next(), hurry);
+        assert_eq!((key.subject.to_string(), began.elapsed()), ("failed".into(), Duration::ZERO));
+        assert_eq!(requeued_after(&queue, &key, Done::default()).await, Some(HOUR));
     }
 }

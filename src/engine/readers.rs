@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
-use super::queue::Key;
+use super::queue::{Key, Subject};
 use crate::cluster::term;
 use crate::object::{Name, Object};
 use crate::plan::Query;
@@ -32,7 +32,7 @@ struct Form {
 
 #[derive(Default)]
 pub struct Readers {
-    /// With how many times each is registered.
+    /// How many times each reader is registered for a term.
     by_term: BTreeMap<(u64, Key), u32>,
     forms: Vec<Weak<Form>>,
 }
@@ -73,7 +73,7 @@ impl Readers {
     }
 
     pub fn of(&self, term: u64) -> impl Iterator<Item = &Key> {
-        let first = (term, Key { rule: Arc::default(), parent: Name::default() });
+        let first = (term, Key { rule: Arc::default(), subject: Subject::Rule });
         self.by_term.range(first..).take_while(move |((found, _), _)| *found == term).map(|((_, key), _)| key)
     }
 
@@ -101,12 +101,13 @@ mod tests {
             [("a", "n", "tier=web,app=a"), ("b", "n", "tier=web,app=b"), ("c", "m", "app=a"), ("d", "", "app")];
         let registered = queries.map(|(parent, namespace, selector)| {
             let query = Query::Selector { namespace: namespace.into(), selector: selector.parse().unwrap() };
-            let (term, key) = (readers.term(&query), Key { rule: "rule".into(), parent: Name::new("", parent) });
+            let (term, key) =
+                (readers.term(&query), Key { rule: "rule".into(), subject: Name::new("", parent).into() });
             readers.add(&term, &key);
             (term, key)
         });
         let pod = Object::new(json!({"metadata": {"namespace": "n", "labels": {"app": "a", "tier": "web"}}}));
-        let found = |readers: &Readers| readers.selecting(&pod).map(|key| key.parent.to_string()).collect::<String>();
+        let found = |readers: &Readers| readers.selecting(&pod).map(|key| key.subject.to_string()).collect::<String>();
         assert_eq!(found(&readers), "ad");
         readers.remove(&registered[0].0, &registered[0].1);
         assert_eq!(found(&readers), "d");

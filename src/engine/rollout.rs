@@ -9,24 +9,38 @@ use crate::object::Name;
 use crate::plan::Turn;
 use crate::rule::Rollout;
 
-pub struct Gate {
+/// How far a rollout has come.
+pub struct Progress {
+    pub waiting: usize,
+    pub is_halted: bool,
+}
+
+/// Whether a waiting parent has been enqueued since there was room for it.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Invitation {
+    #[default]
+    Unsent,
+    Sent,
+}
+
+/// The parents of a rollout that wait, and those of the current batch with the time of their admission.
+pub struct Batches {
     batch: usize,
     timeout: Duration,
-    /// With whether each has been woken to take its turn.
-    waiting: BTreeMap<Name, bool>,
+    waiting: BTreeMap<Name, Invitation>,
     moving: HashMap<Name, Timestamp>,
 }
 
-impl Gate {
-    pub fn new(rollout: &Rollout) -> Gate {
-        Gate { batch: rollout.batch, timeout: rollout.timeout, waiting: BTreeMap::new(), moving: HashMap::new() }
+impl Batches {
+    pub fn new(rollout: &Rollout) -> Batches {
+        Batches { batch: rollout.batch, timeout: rollout.timeout, waiting: BTreeMap::new(), moving: HashMap::new() }
     }
 
-    pub fn waiting(&self) -> usize {
-        self.waiting.len()
+    pub fn progress(&self, now: Timestamp) -> Progress {
+        Progress { waiting: self.waiting.len(), is_halted: self.is_halted(now) }
     }
 
-    pub fn is_halted(&self, now: Timestamp) -> bool {
+    fn is_halted(&self, now: Timestamp) -> bool {
         self.moving
             .values()
             .any(|since| Duration::try_from(now.duration_since(*since)).is_ok_and(|it| it >= self.timeout))
@@ -41,7 +55,7 @@ impl Gate {
         if self.moving.contains_key(parent) {
             return true;
         }
-        self.waiting.insert(parent.clone(), false);
+        self.waiting.insert(parent.clone(), Invitation::Unsent);
         let is_next = self.waiting.keys().take(self.room(now)).any(|next| next == parent);
         if is_next {
             self.note(parent, Turn::Moving(now));
@@ -49,6 +63,7 @@ impl Gate {
         is_next
     }
 
+    /// Notes where a parent stands.
     pub fn note(&mut self, parent: &Name, turn: Turn) {
         self.moving.remove(parent);
         if let Turn::Moving(since) = turn {
@@ -61,11 +76,14 @@ impl Gate {
         }
     }
 
-    /// The parents whose turn has come, each given once.
+    /// The waiting parents for which there is room now, each given once.
     pub fn invite(&mut self, now: Timestamp) -> Vec<Name> {
         let room = self.room(now);
         let next = self.waiting.iter_mut().take(room);
-        next.filter_map(|(parent, invited)| (!std::mem::replace(invited, true)).then(|| parent.clone())).collect()
+        let invite = |(parent, invitation): (&Name, &mut Invitation)| {
+            (std::mem::replace(invitation, Invitation::Sent) == Invitation::Unsent).then(|| parent.clone())
+        };
+        next.filter_map(invite).collect()
     }
 }
 
@@ -75,16 +93,16 @@ mod tests {
 
     #[test]
     fn parents_move_in_name_order_a_batch_at_a_time_and_a_late_one_halts_the_rest() {
-        let mut gate = Gate::new(&Rollout { batch: 2, timeout: Duration::from_secs(60) });
+        let mut batches = Batches::new(&Rollout { batch: 2, timeout: Duration::from_secs(60) });
         let [a, b, c, d] = ["a", "b", "c", "d"].map(|name| Name::new("", name));
         let at = |second| Timestamp::from_second(second).unwrap();
-        [&d, &c, &b, &a].iter().for_each(|parent| gate.note(parent, Turn::Waiting));
-        assert_eq!([&c, &b, &a, &c].map(|parent| gate.admit(parent, at(0))), [false, true, true, false]);
+        [&d, &c, &b, &a].iter().for_each(|parent| batches.note(parent, Turn::Waiting));
+        assert_eq!([&c, &b, &a, &c].map(|parent| batches.admit(parent, at(0))), [false, true, true, false]);
 
-        gate.note(&a, Turn::Done);
-        assert_eq!((gate.invite(at(1)), gate.invite(at(1))), (vec![c.clone()], vec![]));
-        assert!(gate.is_halted(at(60)) && !gate.admit(&c, at(60)));
-        gate.note(&b, Turn::Done);
-        assert_eq!(gate.invite(at(61)), [c, d]);
+        batches.note(&a, Turn::Done);
+        assert_eq!((batches.invite(at(1)), batches.invite(at(1))), (vec![c.clone()], vec![]));
+        assert!(batches.is_halted(at(60)) && !batches.admit(&c, at(60)));
+        batches.note(&b, Turn::Done);
+        assert_eq!(batches.invite(at(61)), [c, d]);
     }
 }

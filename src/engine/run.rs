@@ -1,28 +1,38 @@
-//! The engine's life, from its start to a signal.
+//! The engine's life: its parts are put together, and run until a signal or the failure of an essential task.
 
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::StatusCode;
-use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::leader::Candidate;
+use super::activate::Activator;
+use super::controller::Controllers;
+use super::coverage::Coverage;
+use super::crds::CrdPolicy;
+use super::dispatch::Dispatcher;
+use super::election::{self, Elector};
+use super::events::PodEvents;
+use super::exporter::Exporter;
+use super::leadership::{Leadership, Role};
 use super::metrics::Metrics;
+use super::options::Options;
 use super::queue::Queue;
+use super::readiness::Starting;
+use super::reconcile::Reconciler;
 use super::reload::Reloader;
-use super::roster::Roster;
-use super::server::{self, OPEN_METRICS, PLAIN};
+use super::retire::Retirer;
+use super::rule_errors::RuleErrors;
+use super::rules::RuleManager;
+use super::server;
+use super::supervisor::{Supervisor, TaskFailure, essential};
 use super::watches::Watches;
-use super::{Engine, Options, Task, workers};
 use crate::cluster::{Client, ConnectError, Fence};
 use crate::rule::RuleSet;
 
-/// How long plans under way may go on after a signal. One that is cut short is safe, and is made again.
+/// How long reconciles under way may go on after a signal. One that is cut short is safe, and is made again.
 const DRAIN: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -35,8 +45,24 @@ pub enum RunError {
     Start(#[from] io::Error),
 }
 
+/// Why an engine that had started stopped.
+pub(crate) enum Stop {
+    Signal,
+    /// It has been logged.
+    Failure(TaskFailure),
+}
+
 /// Serves `set`, which was read from the options' rules, until SIGTERM or SIGINT.
+///
+/// If a task that the engine needs fails, that is the source of a [`RunError::Start`].
 pub fn run(options: Options, set: RuleSet) -> Result<(), RunError> {
+    match run_until_stopped(options, set)? {
+        Stop::Signal => Ok(()),
+        Stop::Failure(failure) => Err(io::Error::other(failure).into()),
+    }
+}
+
+pub(crate) fn run_until_stopped(options: Options, set: RuleSet) -> Result<Stop, RunError> {
     // Plans are short and mostly wait for the server, so one thread serves them for the least CPU and memory.
     // A thread for a slow rule or a reload gets as much stack as this one has.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(8 << 20).build()?;
@@ -45,7 +71,7 @@ pub fn run(options: Options, set: RuleSet) -> Result<(), RunError> {
     result
 }
 
-async fn serve(options: Options, set: RuleSet) -> Result<(), RunError> {
+async fn serve(options: Options, set: RuleSet) -> Result<Stop, RunError> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut signalled = async || {
         tokio::select! {
@@ -53,57 +79,53 @@ async fn serve(options: Options, set: RuleSet) -> Result<(), RunError> {
             _ = interrupt.recv() => {}
         }
     };
-    let starting = Arc::new(());
-    let readiness = Arc::downgrade(&starting);
+    // The servers answer from before the connection until after the Lease is released.
+    let (mut servers, mut workers, starting) = (Supervisor::default(), Supervisor::default(), Starting::default());
     let metrics = listen(&options.metrics_address, "--metrics-bind-address").await?;
-    let probes = listen(&options.probe_address, "--health-probe-bind-address").await?;
-    let probe = move |path: &str| match path {
-        "/readyz" if readiness.strong_count() > 0 => {
-            Some((StatusCode::SERVICE_UNAVAILABLE, PLAIN, "starting\n".into()))
-        }
-        "/readyz" | "/healthz" => Some((StatusCode::OK, PLAIN, "ok\n".into())),
-        _ => None,
-    };
-    let _probes = probes.map(|listener| Task::spawn(server::serve(listener, probe)));
+    if let Some(listener) = listen(&options.probe_address, "--health-probe-bind-address").await? {
+        servers.spawn("probe server", server::serve_probes(listener, starting.readiness()));
+    }
     let client = tokio::select! {
-        () = signalled() => return Ok(()),
+        () = signalled() => return Ok(Stop::Signal),
+        failure = servers.failure() => return Ok(Stop::Failure(failure)),
         client = Client::connect(&options.connection) => client?,
     };
 
-    let fence = Fence::default();
-    let engine = Arc::new(Engine::new(options, client, &fence));
-    let scraped = engine.clone();
-    let scrape = move |path: &str| (path == "/metrics").then(|| (StatusCode::OK, OPEN_METRICS, scraped.scrape()));
-    let _metrics = metrics.map(|listener| Task::spawn(server::serve(listener, scrape)));
-    let mut candidate = engine.options.election.as_ref().map(|election| Candidate::new(&engine, election, fence));
-    let roster = Roster::start(engine.clone(), &set, starting);
+    let leadership = Leadership::new(if options.election.is_some() { Role::Standby } else { Role::Leader });
+    let (fence, queue) = (Fence::default(), Arc::new(Queue::new(options.workers)));
+    let mut election = options.election.as_ref().map(|election| {
+        let lease = election::lease(client.clone(), election, options.pod.as_ref());
+        (Elector::new(lease.name.clone(), lease.duration, fence.clone(), leadership.clone()), lease)
+    });
+    let Parts { mut rules, dispatcher, exporter } = assemble(&options, client, fence, &leadership, &queue);
+    if let Some(listener) = metrics {
+        servers.spawn("metrics server", server::serve_metrics(listener, move || exporter.scrape()));
+    }
+    rules.start(&set, starting);
+    workers.spawn("dispatcher", dispatcher.run());
+    workers.spawn("reloader", async move { rules.follow(Reloader::start(options.rules, set).await).await });
+
     let campaign = async {
-        match &mut candidate {
-            Some(candidate) => candidate.campaign(&engine).await,
+        match &mut election {
+            Some((elector, lease)) => elector.campaign(lease).await,
             None => std::future::pending().await,
         }
     };
     let drained = async {
         signalled().await;
-        tracing::info!("stopping");
-        engine.queue.close();
-        let idle = async {
-            while engine.queue.running() > 0 && *engine.leading.borrow() {
-                sleep(DRAIN / 100).await;
-            }
-        };
-        let _ = timeout(DRAIN, idle).await;
+        drain(&queue, &leadership).await;
     };
-    let (worker, reloader) = (engine.clone(), Reloader::new(&engine.options.rules, set));
-    let tasks = [Task::spawn(async move { workers::work(&worker).await }), Task::spawn(roster.follow(reloader))];
-    tokio::select! {
-        () = drained => drop(tasks),
-        () = campaign => {}
+    let stop = tokio::select! {
+        () = drained => Stop::Signal,
+        failure = essential("leader election", campaign) => Stop::Failure(failure),
+        failure = workers.failure() => Stop::Failure(failure),
+        failure = servers.failure() => Stop::Failure(failure),
+    };
+    drop(workers);
+    if let Some((elector, lease)) = &mut election {
+        elector.resign(lease).await;
     }
-    if let Some(candidate) = &mut candidate {
-        candidate.resign().await;
-    }
-    Ok(())
+    Ok(stop)
 }
 
 async fn listen(address: &Option<String>, flag: &'static str) -> Result<Option<TcpListener>, RunError> {
@@ -111,20 +133,61 @@ async fn listen(address: &Option<String>, flag: &'static str) -> Result<Option<T
     server::bind(address).await.map(Some).map_err(|cause| RunError::Listen { address: address.clone(), flag, cause })
 }
 
-impl Engine {
-    fn new(options: Options, client: Client, fence: &Fence) -> Engine {
-        let queue = Arc::new(Queue::new(options.workers));
-        let is_alone = options.election.is_none();
-        Engine {
-            client: if is_alone { client.clone() } else { client.behind(fence.clone()) },
-            watches: Watches::new(client.clone(), queue.clone()),
-            unfenced: client,
-            leading: watch::Sender::new(is_alone),
-            queue,
-            served: Mutex::default(),
-            troubles: Mutex::default(),
-            metrics: Metrics::new(),
-            options,
+/// Starts no more reconciles, and gives those under way a moment to end.
+async fn drain(queue: &Queue, leadership: &Leadership) {
+    tracing::info!("stopping");
+    queue.close();
+    let idle = async {
+        while queue.running() > 0 && leadership.is_leader() {
+            sleep(DRAIN / 100).await;
         }
+    };
+    let _ = timeout(DRAIN, idle).await;
+}
+
+/// The parts that get a task each.
+struct Parts {
+    rules: RuleManager,
+    dispatcher: Dispatcher,
+    exporter: Exporter,
+}
+
+fn assemble(options: &Options, unfenced: Client, fence: Fence, leadership: &Leadership, queue: &Arc<Queue>) -> Parts {
+    let client = if options.election.is_some() { unfenced.behind(fence) } else { unfenced.clone() };
+    let only = Some(options.namespaces.clone()).filter(|namespaces| !namespaces.is_empty());
+    let coverage = Arc::new(Coverage::new(only, options.shard.clone()));
+    let watches = Arc::new(Watches::new(client.clone(), coverage.clone(), queue.clone()));
+    let controllers = Arc::new(Controllers::new(queue.clone()));
+    // A standby, too, sends Events on its own pod.
+    let errors = Arc::new(RuleErrors::new(options.pod.as_ref().map(|pod| PodEvents::new(unfenced, pod))));
+    let metrics = Arc::new(Metrics::new());
+
+    let activator = Activator {
+        client: client.clone(),
+        leadership: leadership.clone(),
+        crd_policy: if options.skip_crds { CrdPolicy::Skip } else { CrdPolicy::Install },
+        watches: watches.clone(),
+        queue: queue.clone(),
+        controllers: controllers.clone(),
+        errors: errors.clone(),
+    };
+    let retirer = Retirer { client: client.clone(), leadership: leadership.clone(), coverage, errors: errors.clone() };
+    let reconciler = Reconciler { client: client.clone(), watches, queue: queue.clone(), metrics: metrics.clone() };
+    Parts {
+        rules: RuleManager::new(activator, retirer, metrics.clone()),
+        dispatcher: Dispatcher {
+            leadership: leadership.clone(),
+            queue: queue.clone(),
+            controllers: controllers.clone(),
+            reconciler: Arc::new(reconciler),
+        },
+        exporter: Exporter {
+            metrics,
+            client,
+            leadership: leadership.clone(),
+            queue: queue.clone(),
+            controllers,
+            errors,
+        },
     }
 }

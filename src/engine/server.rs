@@ -11,10 +11,13 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpListener;
 
-pub const PLAIN: &str = "text/plain; charset=utf-8";
-pub const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+use super::readiness::Readiness;
+use crate::cluster::spawn_logged;
 
-/// `:PORT` is every interface, of IPv6 too where there is that.
+const PLAIN: &str = "text/plain; charset=utf-8";
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// Listens on an address. `:PORT` is every interface, of IPv6 too where there is that.
 pub async fn bind(address: &str) -> io::Result<TcpListener> {
     if !address.starts_with(':') {
         return TcpListener::bind(address).await;
@@ -25,8 +28,23 @@ pub async fn bind(address: &str) -> io::Result<TcpListener> {
     }
 }
 
+/// Serves `/healthz` and `/readyz`, for ever.
+pub async fn serve_probes(listener: TcpListener, readiness: Readiness) {
+    let answer = move |path: &str| match path {
+        "/readyz" if !readiness.is_ready() => Some((StatusCode::SERVICE_UNAVAILABLE, PLAIN, "starting\n".into())),
+        "/readyz" | "/healthz" => Some((StatusCode::OK, PLAIN, "ok\n".into())),
+        _ => None,
+    };
+    serve(listener, answer).await;
+}
+
+/// Serves what `scrape` gives at `/metrics`, for ever.
+pub async fn serve_metrics(listener: TcpListener, scrape: impl Fn() -> String + Clone + Send + Sync + 'static) {
+    serve(listener, move |path| (path == "/metrics").then(|| (StatusCode::OK, OPEN_METRICS, scrape()))).await;
+}
+
 /// Never ends. `answer` gives the status, the content's type and the content for a path that it knows.
-pub async fn serve(
+async fn serve(
     listener: TcpListener,
     answer: impl Fn(&str) -> Option<(StatusCode, &'static str, String)> + Clone + Send + Sync + 'static,
 ) {
@@ -46,6 +64,8 @@ pub async fn serve(
             std::future::ready(Ok::<_, Infallible>(response))
         });
         // The timer closes a connection that sends no request.
-        tokio::spawn(http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service));
+        let connection = http1::Builder::new().timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service);
+        // A connection's error, such as a hang-up, is its client's business.
+        spawn_logged("HTTP connection", async move { drop(connection.await) });
     }
 }

@@ -2,75 +2,62 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::jiff::Timestamp;
-
-use super::Engine;
-use super::queue::Key;
-use super::served::Served;
-use super::watches::{Interest, Purpose, Watch};
-use crate::cluster::parent_term;
+use super::controller::Controller;
+use super::queue::{Key, Queue};
+use super::triggers::Purpose;
+use super::watches::{Subscription, Watch, Watches, stamped};
+use crate::cluster::{Client, Namespaces};
 use crate::kinds::Kind;
 use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Verb};
 use crate::plan::{Query, World};
-use crate::rule::{Lookup, Rule, Target};
+use crate::rule::{Lookup, Target};
 
 const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 
 /// The cluster, as one plan of one parent sees it.
 pub struct Live<'a> {
-    pub engine: &'a Engine,
-    pub served: &'a Served,
+    pub client: &'a Client,
+    pub watches: &'a Watches,
+    pub queue: &'a Queue,
+    pub controller: &'a Controller,
     pub key: &'a Key,
+    pub parent: &'a Name,
     /// What the plan has read, beyond the rule's own watches of children.
-    pub interests: Vec<Interest>,
+    pub subscriptions: Vec<Subscription>,
     /// The versions that its writes made.
     pub written: Vec<u64>,
 }
 
 impl Live<'_> {
-    fn watches(&self) -> impl Iterator<Item = &Arc<Watch>> {
-        let claimed = self.served.parents.iter().chain(&self.interests).map(|interest| &interest.watch);
-        self.served.watches.iter().chain(claimed)
+    /// The watches that the rule or this plan keeps running.
+    fn held(&self) -> impl Iterator<Item = &Arc<Watch>> {
+        self.controller.watches.all().chain(self.subscriptions.iter().map(|subscription| &subscription.watch))
     }
-}
-
-/// What these watches hold with the rule's stamp for this parent.
-pub fn stamped<'a>(
-    watches: impl Iterator<Item = &'a Arc<Watch>>,
-    rule: &Rule,
-    parent: &Name,
-) -> Vec<(Arc<Resource>, Arc<Object>)> {
-    let term = parent_term(&rule.watch.kind.name, parent.namespace(), parent.name());
-    let mut found = Vec::new();
-    for watch in watches.filter(|watch| watch.purpose == Purpose::Children) {
-        watch.read(|cache| found.extend(cache.filed(term, "").map(|it| (watch.scope.resource.clone(), it.clone()))));
-    }
-    found.retain(|(_, object)| object.meta().stamp().is_some_and(|it| rule.names().any(|name| name == it.rule)));
-    found
 }
 
 impl World for Live<'_> {
     async fn resource(&mut self, kind: &Kind) -> Result<Arc<Resource>, Failure> {
-        self.engine.client.resource(kind).await
+        self.client.resource(kind).await
     }
 
     async fn child(&mut self, target: &Target, name: &Name) -> Result<Option<Arc<Object>>, Failure> {
         let resource = self.resource(&target.kind).await?;
-        let namespace = self.engine.covering(&resource, &target.reach, name.namespace()).pop().unwrap_or_default();
-        let watch = self.engine.child_watch(&resource, namespace);
-        if !self.watches().any(|held| Arc::ptr_eq(held, &watch)) {
-            self.interests.push(watch.interest(self.key, None));
+        let wanted = Namespaces::from_field(name.namespace());
+        let namespaces = self.watches.coverage().namespaces(&resource, &target.reach, wanted).pop();
+        let watch = self.watches.of_children(&resource, namespaces.unwrap_or(Namespaces::All));
+        if !self.held().any(|held| Arc::ptr_eq(held, &watch)) {
+            self.subscriptions.push(watch.subscribe(self.key, None));
         }
-        watch.settled().await?;
+        watch.informer.synced().await?;
         // A Job that was cleaned up during this plan stands until the next, which learns how it ended.
         let just_gone = |gone: &mut Vec<Arc<Object>>| gone.iter().rfind(|job| job.name == *name).cloned();
         let is_job = target.kind.is("batch", "Job");
-        let cached = watch.read(|cache| cache.get(name).cloned());
-        Ok(cached.or_else(|| is_job.then(|| self.engine.queue.departed(self.key, just_gone))?))
+        let cached = watch.cached(name);
+        Ok(cached.or_else(|| is_job.then(|| self.queue.deleted_children(self.key, just_gone))?))
     }
 
     fn stamped(&mut self) -> Vec<(Arc<Resource>, Arc<Object>)> {
-        stamped(self.watches(), &self.served.operator.rule, &self.key.parent)
+        stamped(self.held(), &self.controller.operator.rule, self.parent)
     }
 
     async fn lookup(&mut self, lookup: &Lookup, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
@@ -80,13 +67,15 @@ impl World for Live<'_> {
             Query::Selector { namespace, .. } => namespace,
         };
         let mut found = Vec::new();
-        for watched in self.engine.covering(&resource, &lookup.target.reach, namespace) {
-            let watch = self.engine.lookup_watch(lookup, &resource, watched);
+        for watched in
+            self.watches.coverage().namespaces(&resource, &lookup.target.reach, Namespaces::from_field(namespace))
+        {
+            let watch = self.watches.of_lookup(lookup, &resource, watched);
             // Before the read, so that no change falls between the two.
-            self.interests.push(watch.interest(self.key, Some(query)));
-            watch.settled().await?;
+            self.subscriptions.push(watch.subscribe(self.key, Some(query)));
+            watch.informer.synced().await?;
             match query {
-                Query::Name(name) => found.extend(Box::pin(watch.fetch(&self.engine.client, name)).await?),
+                Query::Name(name) => found.extend(Box::pin(watch.fetch(self.client, name)).await?),
                 Query::Selector { selector, .. } => found.extend(watch.read(|cache| cache.select(namespace, selector))),
             }
         }
@@ -95,20 +84,20 @@ impl World for Live<'_> {
 
     async fn send(&mut self, request: Request<'_>) -> Result<Fetched, Failure> {
         let Request { resource, name, verb } = request;
-        let reply = Box::pin(self.engine.client.exchange(request)).await?;
+        let reply = Box::pin(self.client.exchange(request)).await?;
         if !matches!(verb, Verb::Apply(_) | Verb::Patch(_) | Verb::PatchStatus(_)) {
             return reply.read();
         }
         let holds = |watch: &&Arc<Watch>| {
-            matches!(watch.purpose, Purpose::Parents | Purpose::Children) && watch.scope.resource.kind == resource.kind
+            matches!(watch.purpose(), Purpose::Parents | Purpose::Children) && watch.resource().kind == resource.kind
         };
         // The watch often has the write's echo before we have its reply, and one reading of it is enough.
-        let cached = self.watches().filter(holds).find_map(|watch| watch.read(|cache| cache.get(name).cloned()));
+        let cached = self.held().filter(holds).find_map(|watch| watch.cached(name));
         let fetched = match cached.filter(|object| reply.version() == Some(object.version)) {
             Some(object) => Fetched { object, managed_fields: Vec::new() },
             None => {
                 let fetched = reply.read()?;
-                self.watches().filter(holds).for_each(|watch| watch.overlay(&fetched.object));
+                self.held().filter(holds).for_each(|watch| watch.informer.overlay(&fetched.object));
                 fetched
             }
         };
@@ -129,6 +118,6 @@ impl World for Live<'_> {
     }
 
     fn admit(&mut self) -> bool {
-        self.served.gate.lock().as_mut().is_none_or(|gate| gate.admit(&self.key.parent, Timestamp::now()))
+        self.controller.admit(self.parent)
     }
 }

@@ -1,0 +1,114 @@
+//! Running the queue's jobs while this replica leads, each in a task and a span of its own.
+
+use std::panic::resume_unwind;
+use std::sync::Arc;
+
+use tokio::task::{JoinError, JoinSet};
+use tracing::Instrument;
+
+use super::controller::Controllers;
+use super::leadership::{Leadership, Role};
+use super::logging::reconcile_span;
+use super::queue::{Done, Key, Queue};
+use super::reconcile::Reconciler;
+use crate::cluster::catch_panic;
+
+pub struct Dispatcher {
+    pub leadership: Leadership,
+    pub queue: Arc<Queue>,
+    pub controllers: Arc<Controllers>,
+    pub reconciler: Arc<Reconciler>,
+}
+
+impl Dispatcher {
+    /// Never ends. Dropping it ends the jobs.
+    pub async fn run(self) {
+        loop {
+            self.leadership.until(Role::Leader).await;
+            self.queue.open();
+            self.controllers.all().iter().for_each(|controller| controller.resync());
+            let mut jobs = JoinSet::new();
+            let work = |key| reconcile(self.controllers.clone(), self.reconciler.clone(), key);
+            tokio::select! {
+                () = self.leadership.until(Role::Standby) => {}
+                () = dispatch(&self.queue, &mut jobs, work) => {}
+            }
+            self.queue.close();
+            jobs.shutdown().await;
+            self.queue.clear();
+            // What a leader remembers is out of date once another has led.
+            self.controllers.all().iter().for_each(|controller| controller.parents.forget_all());
+        }
+    }
+}
+
+async fn reconcile(controllers: Arc<Controllers>, reconciler: Arc<Reconciler>, key: Key) -> Done {
+    let Some(controller) = controllers.get(&key.rule) else { return Done::default() };
+    let offload = controller.offload.clone();
+    offload.run(Box::pin(async move { reconciler.reconcile(&controller, &key).await })).await
+}
+
+/// Starts `work` for each job that the queue gives out, for ever. A panic in it fails that job alone.
+async fn dispatch<F>(queue: &Arc<Queue>, jobs: &mut JoinSet<()>, work: impl Fn(Key) -> F)
+where
+    F: Future<Output = Done> + Send + 'static,
+{
+    loop {
+        tokio::select! {
+            biased;
+            Some(joined) = jobs.join_next() => {
+                // Such a panic is the queue's own, whose counts can no longer be trusted.
+                if let Err(Ok(panic)) = joined.map_err(JoinError::try_into_panic) {
+                    resume_unwind(panic);
+                }
+            }
+            key = queue.next() => {
+                let span = reconcile_span(&key);
+                jobs.spawn(run_job(queue.clone(), key.clone(), work(key)).instrument(span));
+            }
+        }
+    }
+}
+
+async fn run_job(queue: Arc<Queue>, key: Key, work: impl Future<Output = Done>) {
+    let done = catch_panic(work).await.unwrap_or_else(|crash| {
+        tracing::error!("a plan {crash}, which is a bug in bylaw");
+        Done::failure()
+    });
+    queue.finish(key, done);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use parking_lot::Mutex;
+    use tokio::time::timeout;
+
+    use super::*;
+    use crate::engine::queue::{Cause, Lane};
+    use crate::object::Name;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_job_that_panics_is_retried_and_the_other_parents_are_served_meanwhile() {
+        let queue = Arc::new(Queue::new(1));
+        queue.add_rule(&"rule".into(), ["rule"].into_iter());
+        queue.open();
+        for parent in ["bad", "a", "b"] {
+            queue.enqueue("rule", Name::new("", parent), Lane::Event, Cause::Other);
+        }
+        let started = Arc::new(Mutex::new(Vec::new()));
+        let work = |key: Key| {
+            let (started, parent) = (started.clone(), key.subject.to_string());
+            async move {
+                started.lock().push(parent.clone());
+                assert!(parent != "bad" || started.lock().len() == 5, "on purpose");
+                Done::default()
+            }
+        };
+        let stopped = timeout(Duration::from_secs(3600), dispatch(&queue, &mut JoinSet::new(), work)).await;
+        assert!(stopped.is_err());
+        assert_eq!(*started.lock(), ["bad", "a", "b", "bad", "bad"]);
+        assert_eq!((queue.running(), queue.depth()), (0, 0));
+    }
+}

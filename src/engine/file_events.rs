@@ -1,0 +1,101 @@
+//! When to look at the rules' files: on an event of the file system, or when a poll is due.
+//!
+//! Events only prompt a look: what counts is the content. A ConfigMap's update names no file in its events.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::sync::Notify;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
+
+/// For changes that raise no event, as behind a link or on a network file system.
+const POLL: Duration = Duration::from_secs(5);
+const POLL_WITHOUT_EVENTS: Duration = Duration::from_millis(500);
+
+/// Why it is time to look.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Prompt {
+    Event,
+    Poll,
+}
+
+pub struct FileEvents {
+    path: PathBuf,
+    events: Arc<Notify>,
+    watcher: Option<RecommendedWatcher>,
+}
+
+impl FileEvents {
+    /// Watches a file or a folder. The first prompt comes at once, for what changed before the watch.
+    pub async fn start(path: PathBuf) -> FileEvents {
+        let mut started = FileEvents { path, events: Arc::default(), watcher: None };
+        if let Err(error) = started.rewatch().await {
+            tracing::warn!(%error, "the rules cannot be watched, and are polled instead");
+        }
+        started.events.notify_one();
+        started
+    }
+
+    pub async fn next(&self) -> Prompt {
+        let poll = if self.watcher.is_some() { POLL } else { POLL_WITHOUT_EVENTS };
+        timeout(poll, self.events.notified()).await.map_or(Prompt::Poll, |()| Prompt::Event)
+    }
+
+    /// Replaces the watch. If that fails there is none, and polls come more often.
+    pub async fn rewatch(&mut self) -> notify::Result<()> {
+        let (path, events) = (self.path.clone(), self.events.clone());
+        // Setting a watch up walks the whole folder.
+        let watcher = spawn_blocking(move || watch(&path, events)).await;
+        self.watcher = None;
+        self.watcher = Some(watcher.map_err(|error| notify::Error::io(error.into()))??);
+        Ok(())
+    }
+}
+
+fn watch(path: &Path, events: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
+    // Without the mask, our own reading would raise events.
+    let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+    let mut watcher = RecommendedWatcher::new(move |_| events.notify_one(), config)?;
+    match path.parent().filter(|_| !path.is_dir()) {
+        // A watch on the file itself would end with the first save by rename.
+        Some(folder) => watcher.watch(&Path::new(".").join(folder), RecursiveMode::NonRecursive)?,
+        None => watcher.watch(path, RecursiveMode::Recursive)?,
+    }
+    Ok(watcher)
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::Instant;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn polls_come_rarely_beside_a_watch_and_often_without_one() {
+        let folder = tempfile::tempdir().unwrap();
+        for (path, poll) in [(folder.path().into(), POLL), (folder.path().join("absent/a.yaml"), POLL_WITHOUT_EVENTS)] {
+            let events = FileEvents::start(path).await;
+            let began = Instant::now();
+            assert_eq!((events.next().await, began.elapsed()), (Prompt::Event, Duration::ZERO));
+            assert_eq!((events.next().await, began.elapsed()), (Prompt::Poll, poll));
+        }
+    }
+
+    /// Polling would hide a watch that tells nothing.
+    #[tokio::test]
+    async fn a_save_by_rename_and_a_swap_of_the_data_link_each_raise_an_event() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        for (watched, replaced) in [("", "a.yaml"), ("a.yaml", "a.yaml"), ("", "..data")] {
+            std::os::unix::fs::symlink("elsewhere", path("new")).unwrap();
+            let events = Arc::new(Notify::new());
+            let _watcher = watch(&path(watched), events.clone()).unwrap();
+            std::fs::rename(path("new"), path(replaced)).unwrap();
+            let event = timeout(Duration::from_secs(60), events.notified()).await;
+            assert!(event.is_ok(), "replacing {replaced} did not stir a watch on {watched:?}");
+        }
+    }
+}
