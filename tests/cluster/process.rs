@@ -110,6 +110,44 @@ fn json_logs_are_one_object_a_line() {
     assert!(log.lines().all(|line| serde_json::from_str::<Value>(line).is_ok_and(|it| it.is_object())), "{log}");
 }
 
+/// The log of an engine that has made one Widget ready, and that Widget's rule and full name.
+fn log_of_a_reconcile(arguments: &str) -> (String, String, String) {
+    let world = World::new();
+    world.widget_rule(CONFIG);
+    let mut engine = world.engine().args(arguments).start();
+    world.widget("a", "");
+    engine.wait_for_log("planned");
+    engine.stop();
+    (engine.log(), world.fill("$ID"), world.fill("$NS/a"))
+}
+
+#[test]
+fn json_lines_of_a_reconcile_have_its_rule_and_parent_as_top_level_keys() {
+    let (log, rule, parent) = log_of_a_reconcile("--log-format json --log-level debug");
+    let lines: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let keys = |message: &str| {
+        let line = lines.iter().find(|it| it["message"] == message && it["rule"] == *rule && it["parent"] == *parent);
+        let mut keys: Vec<_> = line.expect(&log).as_object().unwrap().keys().cloned().collect();
+        keys.sort();
+        keys.join(" ")
+    };
+    assert_eq!(keys("child created"), "kind level message name parent rule timestamp");
+    assert_eq!(keys("request"), "code level message parent path rule timestamp verb");
+    assert!(log.lines().all(|line| line.matches(r#""rule":"#).count() <= 1), "{log}");
+    // A watch serves every parent, whichever of them started it.
+    assert!(lines.iter().all(|line| line["verb"] != "watch" || line["parent"].is_null()), "{log}");
+}
+
+#[test]
+fn text_lines_of_a_reconcile_name_its_rule_and_parent_once() {
+    let (log, rule, parent) = log_of_a_reconcile("--log-level debug");
+    for message in ["child created", "request", "planned"] {
+        let named = format!(r#"reconcile{{rule="{rule}" parent={parent}}}: {message}"#);
+        let line = log.lines().find(|line| line.contains(&named)).expect(&log);
+        assert_eq!((line.matches("rule=").count(), line.matches("parent=").count()), (1, 1), "{line}");
+    }
+}
+
 #[test]
 fn the_engine_is_alive_at_once_and_ready_when_its_first_lists_are_in() {
     let world = World::new();
