@@ -103,9 +103,7 @@ impl Activator {
     ) -> Result<Arc<Controller>, ActivationError> {
         let rule = &operator.rule;
         let record_place = match (&rule.crd, self.crd_policy) {
-            (Some(crd), CrdPolicy::Install) => {
-                crds::ensure(&self.client, &self.leadership, &rule.watch.kind, crd).await?
-            }
+            (Some(crd), CrdPolicy::Install) => crds::ensure(&self.client, &self.leadership, &rule.watch, crd).await?,
             (Some(_), CrdPolicy::Skip) => RecordPlace::Status,
             (None, _) => RecordPlace::Annotation,
         };

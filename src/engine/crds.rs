@@ -9,8 +9,8 @@ use super::leadership::Leadership;
 use crate::cluster::{Backoff, Client, Scope};
 use crate::kinds::{self, Kind};
 use crate::object::{Failure, FailureKind, Name, Request, Verb};
-use crate::rule::RECORD_FIELD;
 use crate::rule::crd::{self, Crd, installed};
+use crate::rule::{RECORD_FIELD, Watch};
 
 /// With several API servers, a new CRD takes five seconds to be established.
 const ESTABLISHING: Duration = Duration::from_secs(15);
@@ -42,8 +42,13 @@ pub enum CrdError {
 }
 
 /// Makes the kind served as the rule says, and tells where its schema lets the record be kept.
-pub async fn ensure(client: &Client, leadership: &Leadership, kind: &Kind, crd: &Crd) -> Result<RecordPlace, CrdError> {
-    let (resource, name) = (installed::resource(), Name::new("", crd.name()));
+pub async fn ensure(
+    client: &Client,
+    leadership: &Leadership,
+    watch: &Watch,
+    crd: &Crd,
+) -> Result<RecordPlace, CrdError> {
+    let (kind, resource, name) = (&watch.kind, installed::resource(), Name::new("", crd.name()));
     let send = async |verb: Verb<'_>| {
         client.send(Request { resource: &resource, name: &name, verb }).await.map(|it| it.object.to_json())
     };
@@ -55,7 +60,7 @@ pub async fn ensure(client: &Client, leadership: &Leadership, kind: &Kind, crd: 
         return Ok(record_place(&live, kind));
     }
     let is_ours = live.is_null() || installed::is_ours(&live);
-    if is_ours && !crd.is_installed_as(&live) {
+    if is_ours && !(crd.is_installed_as(&live) && installed::has_selector(&live, &watch.selector)) {
         if !crd.allow_breaking {
             let changes = breaking_changes(client, &live, crd).await?;
             if !changes.is_empty() {
@@ -65,7 +70,9 @@ pub async fn ensure(client: &Client, leadership: &Leadership, kind: &Kind, crd: 
         if !leadership.is_leader() {
             return Err(CrdError::NotLeading);
         }
-        live = send(Verb::Apply(&crd.successor(&live))).await?;
+        let mut manifest = crd.successor(&live);
+        installed::set_selector(&mut manifest, &watch.selector);
+        live = send(Verb::Apply(&manifest)).await?;
         tracing::info!(name = crd.name(), "CRD applied");
     }
     let (mut backoff, deadline) = (Backoff::up_to(Duration::from_secs(1)), Instant::now() + ESTABLISHING);

@@ -147,3 +147,95 @@ fn a_user_who_may_read_one_namespace_sees_its_parents_and_is_told_what_is_hidden
     assert_says(&output, &["/a  Ready", "• Service a", "services is forbidden"]);
     assert_says(&errors, &["warning: customresourcedefinitions"]);
 }
+
+#[test]
+fn a_child_that_is_a_parent_too_keeps_its_own_childrens_problems_to_itself() {
+    let world = World::new();
+    let map = |name| format!("template: {{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}");
+    let (slow, other, last) = (map("slow"), map("other"), map("last"));
+    world.rule(
+        "gadget.yaml",
+        &format!(
+            "name: $ID-gadget\nwatch: {{apiVersion: $GROUP/v1, kind: Gadget}}\ncrd: {{}}
+children: {{a: {{ready: 'false', {slow}}}, b: {{ready: 'false', {other}}}, c: {{after: [a], {last}}}}}"
+        ),
+    );
+    let gadget = "template: {apiVersion: $GROUP/v1, kind: Gadget}";
+    world.widget_rule(&format!("crd: {{}}\nchildren: {{inner: {{{gadget}}}, b: {{{}}}}}", map("healthy")));
+    let _engine = world.run();
+    world.widget("a", "");
+    world.reconciling("widget/a", "Progressing", &["children.c: waiting"]);
+    let tree = status(&world, "widgets.$GROUP -n $NS");
+    assert_says(&tree, &["├─ ✔ ConfigMap healthy\n", "└─ ◐ Gadget a"]);
+    assert_eq!(tree.lines().count(), 3, "{tree}");
+    let inner = status(&world, "gadgets.$GROUP -n $NS");
+    assert_says(&inner, &["◐ ConfigMap other  its `ready` does not hold", "○ children.c"]);
+}
+
+#[test]
+fn each_refused_item_is_blamed_though_the_condition_lists_only_five() {
+    let world = World::new();
+    world.widget_rule(
+        r#"crd: {spec: {port: integer}}
+children:
+  each:
+    for: n in range(8)
+    template: {apiVersion: v1, kind: Service, metadata: {name: "s{{ n }}"}, spec: {ports: [{port: "{{ spec.port if n else 1 }}"}]}}"#,
+    );
+    let _engine = world.run();
+    world.widget("a", "port: 80");
+    world.ready("widget/a");
+    world.widget("a", "port: 99999");
+    world.stalled("widget/a", "Invalid", &["and 2 more"]);
+    let children = survey(&world, "-n $NS")["parents"][0]["children"].take();
+    let states: Vec<_> = children.as_array().unwrap().iter().map(|child| &child["state"]).collect();
+    assert_eq!(states, [&["Ready"][..], &["Stalled"; 7]].concat());
+    assert_says(&succeed(&mut world.bylaw("diff")), &["No differences"]);
+}
+
+#[test]
+fn under_a_rule_without_a_crd_problems_show_and_an_object_that_inherits_the_record_is_no_parent() {
+    let world = World::new();
+    let rule = r#"name: $ID
+watch: {apiVersion: v1, kind: ConfigMap, selector: {for: $ID}}
+lookups: {keys: {apiVersion: v1, kind: Secret, name: keys}}
+children:
+  door: {ready: "true", template: {apiVersion: v1, kind: Service, spec: {type: LoadBalancer, ports: [{port: 80}]}}}
+  account: {template: {apiVersion: v1, kind: ServiceAccount, metadata: {labels: {kind: "{{ lookups.keys.kind }}"}}}}"#;
+    world.rule("maps.yaml", rule);
+    let _engine = world.engine().args("--namespace $NS").start();
+    world.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {for: $ID}}}");
+    let shows = |expected: &str| {
+        let tree = || status(&world, "configmaps -n $NS");
+        eventually(expected, || Some(tree()).filter(|tree| tree == expected).ok_or_else(tree));
+        let metadata = json!({"name": "copy", "annotations": world.get("configmap/a")["metadata"]["annotations"]});
+        world.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}).to_string());
+        assert_eq!(tree(), expected);
+    };
+    shows(
+        "◐ ConfigMap ID/a  Waiting
+  ├─ • Service a         its load balancer has no address
+  └─ ○ children.account  waiting for Secret ID/keys (lookups.keys)\n",
+    );
+    world.apply("{apiVersion: v1, kind: Secret, metadata: {name: keys}}");
+    shows(
+        "✔ ConfigMap ID/a  Ready\n  ├─ • Service a         its load balancer has no address\n  └─ ✔ ServiceAccount a\n",
+    );
+}
+
+#[test]
+fn an_object_outside_the_rules_selector_is_no_parent() {
+    let world = World::new();
+    let rule = "name: $ID\nwatch: {apiVersion: $GROUP/v1, kind: Widget, selector: '!skip'}\ncrd: {}";
+    world.rule("widget.yaml", rule);
+    let engine = world.run();
+    world.widget("a", "");
+    world.apply("{apiVersion: $GROUP/v1, kind: Widget, metadata: {name: b, labels: {skip: x}}}");
+    world.ready("widget/a");
+    assert_eq!(status(&world, "-n $NS"), "✔ Widget ID/a  Ready\n");
+
+    engine.reload(|| world.rule("widget.yaml", &rule.replace("!skip", "skip")));
+    world.ready("widget/b");
+    world.wait("widget/a", "/status/bylaw", Value::Null);
+    assert_eq!(status(&world, "-n $NS"), "✔ Widget ID/b  Ready\n");
+}

@@ -48,6 +48,10 @@ pub(crate) fn selector(crd: &Value) -> Selector {
     crd["metadata"]["annotations"][SELECTOR_ANNOTATION].as_str().and_then(|text| text.parse().ok()).unwrap_or_default()
 }
 
+pub(crate) fn has_selector(crd: &Value, selector: &Selector) -> bool {
+    crd["metadata"]["annotations"][SELECTOR_ANNOTATION].as_str().unwrap_or_default() == selector.to_string()
+}
+
 pub(crate) fn set_selector(manifest: &mut Value, selector: &Selector) {
     if !selector.is_empty() {
         manifest["metadata"]["annotations"][SELECTOR_ANNOTATION] = selector.to_string().into();
