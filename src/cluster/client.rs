@@ -101,19 +101,21 @@ impl Client {
         if [name.namespace(), name.name()].iter().any(|part| matches!(*part, "." | "..")) || name.name().is_empty() {
             return Err(Failure::new(FailureKind::NotFound, format!("no object can have the name `{name}`")));
         }
-        let dry_run = self.dry_run || matches!(verb, Verb::DryRunCreate(_));
+        let dry_run = self.dry_run || matches!(verb, Verb::DryRunCreate(_) | Verb::DryRunPatch(_));
         let options;
         let (label, method, body) = match verb {
             Verb::Get => ("get", Method::GET, None),
             Verb::Apply(body) => ("apply", Method::PATCH, Some(("application/apply-patch+yaml", body))),
-            Verb::Patch(body) | Verb::PatchStatus(body) => ("patch", Method::PATCH, Some((MERGE_PATCH, body))),
+            Verb::Patch(body) | Verb::PatchStatus(body) | Verb::DryRunPatch(body) => {
+                ("patch", Method::PATCH, Some((MERGE_PATCH, body)))
+            }
             Verb::Create(body) | Verb::DryRunCreate(body) => ("create", Method::POST, Some((JSON, body))),
             Verb::Replace(body) => ("update", Method::PUT, Some((JSON, body))),
-            Verb::Delete { uid, version } => {
+            Verb::Delete { uid, version } | Verb::DeleteOrphaning { uid, version } => {
                 // The server ignores the query of a delete that has a body.
                 options = json!({
                     "preconditions": {"uid": uid, "resourceVersion": version},
-                    "propagationPolicy": "Background",
+                    "propagationPolicy": if matches!(verb, Verb::Delete { .. }) { "Background" } else { "Orphan" },
                     "dryRun": dry_run.then_some(["All"]),
                 });
                 ("delete", Method::DELETE, Some((JSON, &options)))

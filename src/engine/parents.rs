@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::watches::Subscription;
 use crate::object::Name;
-use crate::plan::{Memory, State};
+use crate::plan::{Memory, State, Trace};
 
 #[derive(Default)]
 pub struct Parents(Mutex<HashMap<Name, Parent>>);
@@ -16,20 +16,23 @@ struct Parent {
     state: State,
     /// Most parents have none.
     memory: Option<Box<Memory>>,
+    trace: Trace,
     subscriptions: Box<[Subscription]>,
 }
 
 impl Parents {
     /// Takes out the planner's memory of a parent, which [`Parents::store`] puts back.
     pub fn take_memory(&self, name: &Name) -> Memory {
-        let memory = self.0.lock().get_mut(name).and_then(|parent| parent.memory.take());
-        memory.map_or_else(Memory::default, |memory| *memory)
+        let (memory, trace) = self.0.lock().get_mut(name).map(|it| (it.memory.take(), it.trace)).unwrap_or_default();
+        let mut memory = memory.map_or_else(Memory::default, |memory| *memory);
+        memory.trace = trace;
+        memory
     }
 
     /// Keeps what a reconcile left, or forgets a parent that it released.
     pub fn store(&self, name: &Name, state: State, memory: Memory, subscriptions: Vec<Subscription>) {
-        let memory = (!memory.is_empty()).then(|| Box::new(memory));
-        let mut parent = Parent { state, memory, subscriptions: subscriptions.into() };
+        let (trace, memory) = (memory.trace, (!memory.is_empty()).then(|| Box::new(memory)));
+        let mut parent = Parent { state, memory, trace, subscriptions: subscriptions.into() };
         let mut parents = self.0.lock();
         let earlier = parents.remove(name).unwrap_or_default();
         if state == State::Superseded {

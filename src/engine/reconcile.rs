@@ -15,7 +15,7 @@ use super::world::Live;
 use crate::cluster::{Client, Item, Scope};
 use crate::object::{Failure, FailureKind, Name, Object, Request, Resource, Selector, Verb};
 use crate::plan::record::Record;
-use crate::plan::{self, Input, Mode, Outcome, State, Turn};
+use crate::plan::{self, Deletion, Input, Mode, Outcome, Report, State, Turn, Verdict};
 
 pub struct Reconciler {
     /// Writes only while this replica leads.
@@ -69,7 +69,7 @@ impl Reconciler {
             subscriptions: Vec::new(),
             written: Vec::new(),
         };
-        let outcome = plan::reconcile(&input, &mut memory, &mut world).await;
+        let Report { outcome, deletions, .. } = plan::reconcile_in_detail(&input, &mut memory, &mut world).await;
         let Live { subscriptions, written, .. } = world;
 
         controller.parents.store(name, outcome.state, memory, subscriptions);
@@ -77,7 +77,7 @@ impl Reconciler {
             controller.advance_rollout(name, outcome.turn);
         }
         self.metrics.count(&controller.name, &outcome, began.elapsed());
-        log(&outcome);
+        log(&outcome, &deletions);
         for event in &outcome.events {
             Box::pin(events::send(&self.client, &resource.kind, name, parent.meta().uid.into(), event)).await;
         }
@@ -139,8 +139,16 @@ impl Reconciler {
 }
 
 /// The job's span gives the rule and the parent.
-fn log(outcome: &Outcome) {
-    for change in &outcome.changes {
+fn log(outcome: &Outcome, deletions: &[Deletion]) {
+    for Deletion { kind, name, verdict, reason, is_confirmed } in deletions {
+        let what = match verdict {
+            _ if !is_confirmed => "child may be deleted, but the API server did not answer",
+            Verdict::Pruned => "child pruned",
+            _ => "child deleted",
+        };
+        tracing::info!(kind = %kind.name, name = %name.name(), reason, "{what}");
+    }
+    for change in outcome.changes.iter().filter(|change| change.verdict != Verdict::Pruned) {
         let verdict = format!("{:?}", change.verdict).to_lowercase();
         tracing::info!(kind = %change.kind.name, name = %change.name.name(), "child {verdict}");
     }

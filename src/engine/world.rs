@@ -120,4 +120,14 @@ impl World for Live<'_> {
     fn admit(&mut self) -> bool {
         self.controller.admit(self.parent)
     }
+
+    fn engine_name(&self) -> String {
+        let host = ["POD_NAME", "HOSTNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+        format!(
+            "{} (process {}, rule {})",
+            host.as_deref().unwrap_or("bylaw"),
+            std::process::id(),
+            self.controller.name
+        )
+    }
 }

@@ -6,7 +6,7 @@ use super::digest::Digest;
 use super::stamp::IGNORE_ANNOTATION;
 use super::{FieldPath, MANAGER, json};
 
-fn is_main(entry: &Value) -> bool {
+pub(super) fn is_main(entry: &Value) -> bool {
     entry["subresource"].as_str().is_none_or(str::is_empty)
 }
 
@@ -41,7 +41,7 @@ pub(super) fn fingerprint(object: &Value, owned: &Value) -> u64 {
 }
 
 /// Whether a member of a list's field set, whose JSON is `key`, stands for this item.
-fn selects(member: &str, key: &Value, item: &Value) -> bool {
+pub(super) fn selects(member: &str, key: &Value, item: &Value) -> bool {
     match key.as_object() {
         Some(key) if member.starts_with("k:") => key.iter().all(|(name, value)| item[name] == *value),
         _ => item == key,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::provenance::{Provenance, owns_annotation};
 use super::stamp::{DELETE_ANNOTATION, STAMP_ANNOTATION, Stamp};
 use super::{Name, fields};
 use crate::kinds::{self, Health, Kind};
@@ -18,6 +19,7 @@ pub struct Object {
     pub version: u64,
     pub health: Health,
     pub managed: Managed,
+    pub(crate) provenance: Provenance,
     json: Box<str>,
 }
 
@@ -50,10 +52,7 @@ impl Fetched {
             }
         }
         let applied = managed_fields.iter().find(|entry| fields::is_our_apply(entry));
-        let owns_stamp = managed_fields.iter().filter(|entry| fields::is_ours(entry)).any(|entry| {
-            let annotations = entry["fieldsV1"]["f:metadata"]["f:annotations"].as_object();
-            annotations.is_some_and(|owned| owned.keys().any(|member| member.get(2..) == Some(STAMP_ANNOTATION)))
-        });
+        let owns_stamp = managed_fields.iter().any(|it| fields::is_ours(it) && owns_annotation(it, STAMP_ANNOTATION));
         let managed = Managed {
             fingerprint: applied.map(|entry| fields::fingerprint(&value, &entry["fieldsV1"])),
             owns_stamp,
@@ -64,6 +63,7 @@ impl Fetched {
             version: value["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse().ok()).unwrap_or(0),
             health: kinds::health(&value),
             managed,
+            provenance: Provenance::new(&managed_fields, &value["metadata"]),
             // Copied to its exact size: shrinking the buffer in place would leave holes in the heap.
             json: serde_json::to_string(&value).unwrap_or_default().as_str().into(),
         };

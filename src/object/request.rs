@@ -43,6 +43,13 @@ pub enum Verb<'a> {
         uid: &'a str,
         version: &'a str,
     },
+    /// The same, and leaves the objects that it owns.
+    DeleteOrphaning {
+        uid: &'a str,
+        version: &'a str,
+    },
+    /// A JSON merge patch that stores nothing, to learn what the server would make of it.
+    DryRunPatch(&'a Value),
 }
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]

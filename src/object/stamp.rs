@@ -16,6 +16,10 @@ pub const STAMP_ANNOTATION: &str = "bylaw.dev/stamp";
 pub const DELETE_ANNOTATION: &str = "bylaw.dev/delete";
 /// A JSON list of the paths whose live value is kept.
 pub const IGNORE_ANNOTATION: &str = "bylaw.dev/ignore";
+/// A JSON list of the keys of a Secret that were generated, and that the rule no longer generates.
+pub(crate) const GENERATED_ANNOTATION: &str = "bylaw.dev/generated";
+/// On a parent: the tokens of the `once` Jobs that may run again, separated by commas.
+pub(crate) const RERUN_ANNOTATION: &str = "bylaw.dev/rerun";
 pub const PAUSED_ANNOTATION: &str = "bylaw.dev/paused";
 
 /// Says whose child an object is: `v1/RULE/ID/GROUP/KIND/NAMESPACE/NAME/SEAL`. No name can hold a slash.

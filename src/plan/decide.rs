@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use super::desired::{Desired, Disposal, Phase, live_hash};
 use super::ownership::{Identity, Ownership};
-use super::problem::{Detail, Holder, Rival, StepIndex};
+use super::problem::{Detail, Holder, Obstacle, Rival, StepIndex};
 use super::record::{Entry, Finished};
-use super::{Verdict, delete, job, marks};
-use crate::object::{Failure, FailureKind, Meta, Object};
+use super::stored::Notes;
+use super::{Verdict, delete, job, marks, refusal};
+use crate::object::{Failure, Meta, Object};
 use crate::rule::Update;
 
 /// All that is known about one wanted object.
@@ -18,15 +19,22 @@ pub(super) struct Situation<'a> {
     pub live: Option<&'a Arc<Object>>,
     /// What the record says of it.
     pub entry: Option<&'a Entry>,
+    pub notes: Option<&'a Notes>,
     pub parent: &'a Identity<'a>,
     pub parent_is_deleting: bool,
     pub parent_is_paused: bool,
+    /// Whether another engine may serve the parent too.
+    pub parent_has_rival: bool,
+    /// Whether the engine's own writes keep changing what the parent renders.
+    pub parent_feeds_itself: bool,
     /// A child that it comes `after`, and that is not ready.
     pub unready_dependency: Option<StepIndex>,
     /// How long a repair must wait, since there have been many.
     pub repair_delay: Option<Duration>,
     /// Jobs as they were when they were deleted.
     pub departed: &'a [Arc<Object>],
+    /// Whether a `once` Job that is gone may be started: a person has said so, or this engine never saw it start.
+    pub may_rerun: bool,
 }
 
 #[derive(Debug)]
@@ -51,8 +59,6 @@ pub(super) struct Write {
     /// Whether the parent must be read live first. What looks like drift may be the garbage collector at work on a
     /// parent whose deletion we have not seen.
     pub confirm_parent: bool,
-    /// Whether others may have changed our fields since the last apply.
-    pub may_have_drifted: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -65,7 +71,7 @@ pub(super) enum Extent {
 
 /// The patch of a child's marks alone.
 const fn mark(verdict: Verdict) -> Write {
-    Write { verdict, extent: Extent::Marks, confirm_parent: true, may_have_drifted: false }
+    Write { verdict, extent: Extent::Marks, confirm_parent: true }
 }
 
 pub(super) fn decide(situation: &Situation) -> Action {
@@ -80,13 +86,17 @@ fn when_absent(situation: &Situation) -> Action {
     if let Some(finished) = entry.and_then(|entry| job::finished_earlier(desired, parent, entry, departed)) {
         return Action::Finished(finished);
     }
+    let may_have_run = job::runs_once(desired) && entry.is_some_and(|entry| entry.finished.is_none());
+    if may_have_run && !situation.may_rerun && !job::is_known_unfinished(desired, parent, situation.notes, departed) {
+        return Action::Wait(Detail::EndUnseen(job::token(desired, parent, situation.notes)));
+    }
     let verdict =
         if entry.is_some_and(|entry| entry.finished.is_none()) { Verdict::Repaired } else { Verdict::Created };
-    let write = Write { verdict, extent: Extent::Manifest, confirm_parent: entry.is_some(), may_have_drifted: false };
+    let write = Write { verdict, extent: Extent::Manifest, confirm_parent: entry.is_some() };
     write_or_wait(situation, write)
 }
 
-fn when_present(situation: &Situation, live: &Object, meta: &Meta) -> Action {
+fn when_present(situation: &Situation, live: &Arc<Object>, meta: &Meta) -> Action {
     let Situation { desired, entry, parent, .. } = *situation;
     let is_adopting = match parent.ownership(desired.kind(), live, meta, entry.is_some()) {
         Ownership::Ours => false,
@@ -97,7 +107,9 @@ fn when_present(situation: &Situation, live: &Object, meta: &Meta) -> Action {
         return Action::Refuse(Detail::RanForEarlierParent);
     }
     if meta.is_deleting() {
-        return Action::Wait(Detail::Terminating);
+        let finished =
+            entry.and_then(|entry| job::finished_earlier(desired, parent, entry, std::slice::from_ref(live)));
+        return finished.map_or(Action::Wait(Detail::Terminating), Action::Finished);
     }
     if situation.is_read_only() {
         return Action::Observe;
@@ -115,7 +127,7 @@ fn when_present(situation: &Situation, live: &Object, meta: &Meta) -> Action {
     };
     let is_disowned = desired.policy.disposal == Disposal::OwnerReference && !parent.controls(meta);
     let confirm_parent = is_disowned || verdict == Verdict::Repaired;
-    write_or_wait(situation, Write { verdict, extent: Extent::Manifest, confirm_parent, may_have_drifted })
+    write_or_wait(situation, Write { verdict, extent: Extent::Manifest, confirm_parent })
 }
 
 fn write_or_wait(situation: &Situation, write: Write) -> Action {
@@ -124,6 +136,9 @@ fn write_or_wait(situation: &Situation, write: Write) -> Action {
     Action::Wait(match (dependency, delay) {
         _ if situation.is_read_only() => Detail::GoneWithParent,
         _ if situation.parent_is_paused => Detail::Paused,
+        _ if situation.parent_feeds_itself && write.verdict == Verdict::Updated && write.extent == Extent::Manifest => {
+            Detail::Feedback
+        }
         (Some(step), _) => Detail::Dependency(step),
         (None, Some(delay)) => {
             let editor = |live: &Arc<Object>| Rival::Editor(live.managed.last_editor.as_deref().map(String::from));
@@ -146,44 +161,49 @@ impl Situation<'_> {
     }
 }
 
-/// The write that makes a retained child so, if it is at risk. Its apply may have been held back or refused, and
-/// cannot remove an owner reference that another field manager wrote.
-pub(super) fn protect(situation: &Situation) -> Option<Write> {
+/// The write that makes a child retained or not, as the rule says. Its apply may have been held back or refused, and
+/// can remove neither an owner reference that another field manager wrote, nor what an earlier such write added.
+pub(super) fn mend_retention(situation: &Situation) -> Option<Write> {
     let Situation { desired, parent, .. } = *situation;
-    let meta = situation.live.filter(|_| desired.policy.disposal == Disposal::Retain)?.meta();
-    let is_at_risk = parent.is_owner_of(&meta) || !meta.is_retained(desired.kind());
-    let is_writable = !meta.uid.is_empty() && !meta.is_deleting() && !situation.parent_is_paused;
-    (is_at_risk && is_writable).then_some(mark(Verdict::Updated))
-}
-
-/// A way to get a refused apply through, in the order in which they are tried.
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
-pub(super) enum Remedy {
-    /// The server defaulted `rollingUpdate`, and removes it only if it was ours.
-    ClaimRollingUpdate,
-    /// Their port or `valueFrom` cannot stand beside ours, and goes only if it is ours to drop.
-    TakeOverFields,
-    Recreate,
-}
-
-/// What to try next about an apply to a live object; none to report the refusal.
-pub(super) fn after_refusal(
-    situation: &Situation,
-    write: &Write,
-    refusal: &Failure,
-    tried: Option<Remedy>,
-) -> Option<Remedy> {
-    let (desired, live) = (situation.desired, situation.live?);
-    let applies = |remedy: &Remedy| match remedy {
-        Remedy::ClaimRollingUpdate => {
-            desired.manifest["spec"]["strategy"]["type"] == "Recreate"
-                && !live.to_json()["spec"]["strategy"]["rollingUpdate"].is_null()
+    let is_retained = desired.policy.disposal == Disposal::Retain;
+    let meta = situation.live.filter(|live| is_retained || live.provenance.has_patched_retention)?.meta();
+    let is_wrong = match is_retained {
+        true => parent.is_owner_of(&meta) || !meta.is_retained(desired.kind()),
+        // Retention ends only with an apply that went through.
+        false => {
+            meta.is_retained(desired.kind())
+                && situation.entry.is_some_and(|it| it.applied == desired.applied_hash(&meta.uid))
+                && !situation.parent_is_deleting
         }
-        Remedy::TakeOverFields => write.may_have_drifted,
-        Remedy::Recreate => delete::may_replace(desired, write.verdict),
     };
-    let remedies = [Remedy::ClaimRollingUpdate, Remedy::TakeOverFields, Remedy::Recreate].into_iter();
-    remedies.filter(|remedy| refusal.kind == FailureKind::Invalid && Some(*remedy) > tried).find(applies)
+    let is_writable = !meta.uid.is_empty() && !meta.is_deleting() && !situation.parent_is_paused;
+    (is_wrong && is_writable).then_some(mark(Verdict::Updated))
+}
+
+/// What to do about a refused apply.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Remedy {
+    /// Remove the fields that others or the server added and that cannot stand beside ours, if that cures it.
+    RemoveClashes,
+    /// Delete the object, and create it again.
+    Replace,
+    /// Report the refusal, and why the object is not replaced.
+    Explain(Obstacle),
+}
+
+/// None to report the refusal as it is.
+pub(super) fn after_refusal(situation: &Situation, refusal: &Failure, tried: Option<Remedy>) -> Option<Remedy> {
+    let Situation { desired, entry, notes, parent, .. } = *situation;
+    let live = situation.live.filter(|_| tried.is_none())?;
+    if !refusal::says_immutable(refusal, &[&desired.manifest, &live.to_json()]) {
+        return (!refusal::invalid_fields(refusal).is_empty()).then_some(Remedy::RemoveClashes);
+    }
+    situation.ours().filter(|_| desired.policy.update == Update::Recreate)?;
+    Some(match delete::obstacle_to_replacing(desired, live, entry, notes, parent) {
+        Some(obstacle) => Remedy::Explain(obstacle),
+        None if situation.parent_has_rival => Remedy::Explain(Obstacle::RivalEngine),
+        None => Remedy::Replace,
+    })
 }
 
 #[cfg(test)]

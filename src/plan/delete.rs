@@ -4,64 +4,141 @@
 //! |---|---|---|
 //! | A child that the rule no longer wants | After the steps | [`unwanted`] |
 //! | Every child | The parent has left the rule's selector | [`on_release`] |
-//! | A child with no owner reference | The parent is deleted | [`on_deletion`] |
-//! | A child with `update: recreate` | Its apply was refused | [`may_replace`] |
+//! | A child that can carry no owner reference | The parent is deleted | [`on_deletion`] |
+//! | A child with `update: recreate` | Its apply was refused for an immutable field | [`obstacle_to_replacing`] |
 //!
-//! The first three also pass [`is_deletable`] on the very version that is deleted. Any other child of a deleted parent
-//! is the garbage collector's to delete, by its owner reference.
+//! The first three also pass [`is_deletable`] on the very version that is deleted. None is sent for a paused parent, or
+//! while the rule's file may be half written. Any other child of a deleted parent is the garbage collector's to delete,
+//! by its owner reference.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::desired::Desired;
+use serde_json::Value;
+
+use super::desired::{Desired, Disposal, live_hash, rendered_hash, uid_hash};
 use super::expand::check_name;
-use super::inventory::{Candidate, Inventory};
-use super::journal::Journal;
+use super::inventory::{Candidate, Inventory, Pending};
+use super::journal::{Deletion, Journal, Notice};
 use super::ownership::{Identity, sealed_stamp};
 use super::parent::Parent;
-use super::problem::{Detail, Finding, Stop, Subject, Superseded};
+use super::problem::{Detail, Finding, Obstacle, StepIndex, Stop, Subject, Superseded};
+use super::record::Entry;
+use super::stored::Notes;
 use super::world::fetch;
-use super::{Cascade, Reason, Verdict, World};
-use crate::kinds::Kind;
+use super::{Cascade, Reason, Verdict, World, marks, successor, usage};
 use crate::object::{Failure, FailureKind, Meta, Object, Request, Resource, Verb};
-use crate::rule::Update;
+use crate::rule::{Action, Rule};
 
 /// How often a delete is sent, if the object changes under it.
 const ATTEMPTS: usize = 3;
+/// How often a terminating object of a kind that is not watched is read again.
+const TERMINATION_POLL: Duration = Duration::from_secs(30);
 
-/// Deleting takes more proof than keeping: the stamp must be there, and written by our field manager.
-pub(super) fn is_deletable(parent: &Identity, kind: &Kind, object: &Object, meta: &Meta) -> bool {
-    let is_stamped = sealed_stamp(kind, &object.name, meta).is_some_and(|stamp| parent.is_our_stamp(&stamp));
+/// Why an object is deleted.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Grounds {
+    Unwanted,
+    ParentUnselected,
+    ParentDeleted,
+    ImmutableFieldChanged,
+}
+
+impl Grounds {
+    fn words(self) -> &'static str {
+        match self {
+            Grounds::Unwanted => "the rule no longer wants it",
+            Grounds::ParentUnselected => "its parent no longer matches watch.selector",
+            Grounds::ParentDeleted => "its parent is deleted",
+            Grounds::ImmutableFieldChanged => "the rule changed an immutable field",
+        }
+    }
+}
+
+/// Deleting takes more proof than keeping. The stamp must be there, and not be one that someone added to an object
+/// of theirs: we wrote it, or the object came with it from a backup, or the record has the object too.
+fn is_prunable(parent: &Identity, candidate: &Candidate, object: &Object, meta: &Meta) -> bool {
+    let is_stamped = sealed_stamp(&candidate.kind, &object.name, meta).is_some_and(|stamp| parent.is_our_stamp(&stamp));
+    let is_genuine = object.managed.owns_stamp || object.provenance.was_created_stamped || candidate.is_recorded;
     let is_free = meta.controller().is_none_or(|owner| parent.is_named_by(owner));
-    is_stamped && object.managed.owns_stamp && is_free && !meta.is_retained(kind) && !meta.is_deleting()
+    is_stamped && is_genuine && is_free && !meta.is_retained(&candidate.kind)
 }
 
 /// False if what was seen of it rules its deletion out.
-pub(super) fn may_delete(parent: &Identity, candidate: &Candidate) -> bool {
-    candidate.seen.as_ref().is_none_or(|object| is_deletable(parent, &candidate.kind, object, &object.meta()))
+pub(super) fn is_deletable(parent: &Identity, candidate: &Candidate) -> bool {
+    candidate.seen.as_ref().is_none_or(|object| {
+        let meta = object.meta();
+        is_prunable(parent, candidate, object, &meta) && !meta.is_deleting()
+    })
 }
 
-/// The candidates that no step wants, and whose replacement, if they have one, is in place.
+/// The candidates that no step wants, that nothing still uses, and whose replacement, if they have one, is in place.
 pub(super) fn unwanted(
     parent: &Identity,
     inventory: &Inventory,
     findings: &[Finding],
-    mut candidates: Vec<Candidate>,
+    candidates: Vec<Candidate>,
 ) -> Vec<Candidate> {
     // A template that failed might have wanted anything.
     if findings.iter().any(|finding| finding.reason == Reason::RenderFailed) {
         return Vec::new();
     }
-    let awaits_replacement = |old: &Candidate| {
-        // An id that has left the rule may have become any other.
-        let is_in_rule = parent.rule.children().any(|(step, _)| step.id == old.id);
-        inventory.pending().iter().any(|new| {
-            let step = &parent.rule.steps[new.step];
-            let is_of_kind = step.target().is_some_and(|target| target.kind.same_as(&old.kind));
-            is_of_kind && (!is_in_rule || !new.is_named || step.id == old.id)
+    let is_unclaimed = |it: &&Candidate| !inventory.is_claimed(&it.key);
+    if !candidates.iter().any(|it| is_unclaimed(&it)) {
+        return Vec::new();
+    }
+    let outdated = outdated(parent.rule, inventory, &candidates);
+    let is_used = |old: &Candidate| {
+        outdated.iter().any(|(step, user)| {
+            reads_child(parent.rule, *step, &old.id) || usage::refers_to(user, &old.kind, &old.name, parent.name)
         })
     };
-    candidates.retain(|old| !inventory.is_claimed(&old.key) && !awaits_replacement(old));
-    candidates
+    let is_awaited =
+        |old: &Candidate| inventory.pending().iter().any(|new| may_replace(parent.rule, inventory, new, old));
+    candidates.iter().filter(is_unclaimed).filter(|old| !is_awaited(old) && !is_used(old)).cloned().collect()
+}
+
+/// Whether a child that is not in place may be what the rule wants instead of an old object.
+fn may_replace(rule: &Rule, inventory: &Inventory, new: &Pending, old: &Candidate) -> bool {
+    let step = &rule.steps[new.step()];
+    let is_child = matches!(step.action, Action::Child(_));
+    let is_of_kind = step.target().is_some_and(|target| target.kind.same_as(&old.kind));
+    // An id that has left the rule may have become any other.
+    let has_left = !rule.children().any(|(step, _)| step.id == old.id);
+    let is_new =
+        || is_child && !matches!(new, Pending::Taken(_)) && inventory.entries().all(|entry| entry.id != step.id);
+    (is_child && step.id == old.id)
+        || (is_of_kind && (has_left || matches!(new, Pending::Unnamed(_))))
+        || (has_left && is_new())
+}
+
+/// The live children that have yet to be updated, each with its step.
+fn outdated(rule: &Rule, inventory: &Inventory, candidates: &[Candidate]) -> Vec<(StepIndex, Value)> {
+    let step_of = |child: &Candidate| {
+        let is_about = |pending: &&Pending| match pending {
+            Pending::Unwritten(_, Some(key)) if *key == child.key => true,
+            // An object that a child is leaving stays in use until the next is in place.
+            _ => rule.steps[pending.step()].id == child.id && !inventory.is_claimed(&child.key),
+        };
+        inventory.pending().iter().find(is_about).map(Pending::step)
+    };
+    candidates.iter().filter_map(|child| Some((step_of(child)?, child.seen.as_ref()?.to_json()))).collect()
+}
+
+/// Whether a step reads the child with this id, itself or through vars.
+fn reads_child(rule: &Rule, step: StepIndex, id: &str) -> bool {
+    // A step comes after all that it reads.
+    let mut is_read = vec![false; step + 1];
+    is_read[step] = true;
+    for (index, other) in rule.steps[..=step].iter().enumerate().rev() {
+        match other.action {
+            _ if !is_read[index] => {}
+            Action::Child(_) if index != step && other.id == id => return true,
+            Action::Child(_) | Action::Lookup(_) if index != step => {}
+            _ => other.inputs.steps.iter().for_each(|&read| is_read[read] = true),
+        }
+    }
+    false
 }
 
 /// What goes when a parent stops matching the rule's selector.
@@ -77,16 +154,39 @@ pub(super) fn on_deletion(
 ) -> Vec<Candidate> {
     let was_orphaned = |it: &Candidate| {
         let is_unowned = |object: &Arc<Object>| object.meta().controller().is_none();
-        parent.can_own(&it.name) && it.seen.as_ref().is_some_and(is_unowned) && may_delete(parent, it)
+        parent.can_own(&it.name) && it.seen.as_ref().is_some_and(is_unowned) && is_deletable(parent, it)
     };
     let is_orphaning = cascade == Some(Cascade::Orphan) || candidates.iter().any(was_orphaned);
     candidates.retain(|it| !is_orphaning && !parent.can_own(&it.name));
     candidates
 }
 
-/// Whether a child whose apply was refused as invalid may be deleted and made again.
-pub(super) fn may_replace(desired: &Desired, verdict: Verdict) -> bool {
-    desired.policy.update == Update::Recreate && verdict != Verdict::Adopted
+/// Why a child may not be deleted and made again, though its apply was refused for an immutable field.
+pub(super) fn obstacle_to_replacing(
+    desired: &Desired,
+    live: &Object,
+    entry: Option<&Entry>,
+    notes: Option<&Notes>,
+    parent: &Identity,
+) -> Option<Obstacle> {
+    let (kind, meta) = (desired.kind(), live.meta());
+    let holds_data = kind.holds_data() || !desired.generated.is_empty();
+    if holds_data || desired.policy.disposal == Disposal::Retain || meta.is_retained(kind) {
+        return Some(Obstacle::Retained);
+    }
+    let has_changed = match (notes.and_then(|notes| Some((&notes.object, notes.rendered.as_ref()?))), entry) {
+        (Some((object, rendered)), _) => {
+            *object == uid_hash(&meta.uid) && *rendered != rendered_hash(&meta.uid, desired.content)
+        }
+        // An earlier release hashed the rendering with the marks and the UID, so those must be as they were.
+        (None, Some(entry)) => {
+            let is_as_left =
+                entry.live == live_hash(&meta.uid, live) && marks::hash_of_live(live, parent) == desired.marks;
+            is_as_left && entry.applied != desired.applied_hash(&meta.uid)
+        }
+        (None, None) => false,
+    };
+    (!has_changed).then_some(Obstacle::Unchanged)
 }
 
 /// Carries deletions out.
@@ -96,11 +196,19 @@ pub(super) struct Deleter<'r, 'a, W> {
     pub journal: &'r mut Journal<'a>,
 }
 
-/// How the deletion of a candidate ended.
+/// How the deletion of some candidates ended.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Progress {
+    Done,
+    Postponed,
+}
+
+/// How the deletion of one candidate ended.
+enum Pruned {
     /// It is gone, or is not ours to delete.
     Done,
+    /// With its finalizers.
+    Terminating(Vec<String>),
     Postponed,
 }
 
@@ -110,77 +218,118 @@ impl<W: World> Deleter<'_, '_, W> {
         &mut self,
         inventory: &mut Inventory,
         candidates: Vec<Candidate>,
+        grounds: Grounds,
     ) -> Result<Progress, Superseded> {
         let mut progress = Progress::Done;
         for candidate in candidates {
-            match Box::pin(self.prune_one(&candidate)).await {
-                Ok(Progress::Done) => inventory.forget(&candidate.key),
-                Ok(Progress::Postponed) => progress = Progress::Postponed,
-                Err(stop) => self.journal.add_stop(Subject::Pruning(candidate.kind, candidate.name), stop)?,
+            let subject = Subject::Pruning(candidate.kind.clone(), candidate.name.clone());
+            match Box::pin(self.prune_one(&candidate, grounds)).await {
+                // A parent that goes is not held for what others hold.
+                Ok(Pruned::Terminating(finalizers)) if grounds == Grounds::Unwanted => {
+                    let rule = self.parent.identity().rule;
+                    if !rule.children().any(|(_, child)| child.target.kind.same_as(&candidate.kind))
+                        || candidate.seen.is_none()
+                    {
+                        self.journal.requeue_after(TERMINATION_POLL);
+                    }
+                    self.journal.add(subject, Detail::StillTerminating(finalizers));
+                }
+                Ok(Pruned::Done | Pruned::Terminating(_)) => inventory.forget(&candidate.key),
+                Ok(Pruned::Postponed) => progress = Progress::Postponed,
+                Err(stop) => self.journal.add_stop(subject, stop)?,
             }
         }
         Ok(progress)
     }
 
-    async fn prune_one(&mut self, candidate: &Candidate) -> Result<Progress, Stop> {
-        let Candidate { kind, name, id, .. } = candidate;
-        if !may_delete(self.parent.identity(), candidate) {
-            return Ok(Progress::Done);
+    async fn prune_one(&mut self, candidate: &Candidate, grounds: Grounds) -> Result<Pruned, Stop> {
+        let (Candidate { kind, name, id, .. }, parent) = (candidate, self.parent.identity());
+        if candidate.seen.as_ref().is_some_and(|object| !is_prunable(parent, candidate, object, &object.meta())) {
+            return Ok(Pruned::Done);
         }
         if let Some(delay) = self.parent.input().hold_deletes {
             self.journal.requeue_after(delay);
-            return Ok(Progress::Postponed);
+            return Ok(Pruned::Postponed);
         }
         let resource = match self.world.resource(kind).await {
-            Err(failure) if failure.kind == FailureKind::KindMissing => return Ok(Progress::Done),
+            Err(failure) if failure.kind == FailureKind::KindMissing => return Ok(Pruned::Done),
             resource => resource?,
         };
         // Whoever can edit the parent can edit its record, so it must not lead the engine to odd places.
         if check_name(&resource, name).is_err() || resource.namespaced == name.namespace().is_empty() {
-            return Ok(Progress::Done);
+            return Ok(Pruned::Done);
         }
-        let mut seen = candidate.seen.clone();
-        for attempt in 1.. {
+        let (mut seen, mut attempts) = (candidate.seen.clone(), 0);
+        let last = loop {
             let object = match seen.take() {
                 Some(object) => Some(object),
                 None => fetch(self.world, &resource, name).await?.map(|fetched| fetched.object),
             };
-            let Some(object) = object.filter(|it| is_deletable(self.parent.identity(), kind, it, &it.meta())) else {
-                break;
+            let Some(object) = object.filter(|it| is_prunable(parent, candidate, it, &it.meta())) else {
+                return Ok(Pruned::Done);
             };
-            match self.send(&resource, &object).await {
-                Ok(()) => self.journal.changed(Verdict::Pruned, id, kind, name),
-                Err(stop) if stop.is_failure(FailureKind::NotFound) => {}
-                Err(stop) if stop.is_failure(FailureKind::Stale) && attempt < ATTEMPTS => continue,
+            if object.meta().is_deleting() {
+                break object;
+            }
+            attempts += 1;
+            match self.send(&resource, &object, grounds).await {
+                Ok(reply) => {
+                    self.journal.changed(Verdict::Pruned, id, kind, name);
+                    break reply;
+                }
+                Err(stop) if stop.is_failure(FailureKind::NotFound) => return Ok(Pruned::Done),
+                Err(stop) if stop.is_failure(FailureKind::Stale) && attempts < ATTEMPTS => {}
                 Err(stop) => return Err(stop),
             }
-            break;
-        }
-        Ok(Progress::Done)
+        };
+        let meta = last.meta();
+        Ok(if meta.is_deleting() { Pruned::Terminating(meta.finalizers) } else { Pruned::Done })
     }
 
-    /// Deletes a child for which [`may_replace`] holds, if its successor could be created.
+    /// Deletes a child that has no [`obstacle_to_replacing`], if its successor could then be created.
     pub async fn make_way(&mut self, desired: &Desired, live: &Object) -> Result<(), Stop> {
-        // An immutable field and an invalid one are refused alike, but only a valid manifest gets as far as "it exists".
-        match self.world.send(desired.request(Verb::DryRunCreate(&desired.manifest))).await {
-            Err(failure) if failure.kind == FailureKind::Stale => {}
+        let old = live.to_json();
+        match self.world.send(desired.request(Verb::DryRunCreate(&successor::trial(&desired.manifest, &old)))).await {
+            Err(failure) if successor::is_only_in_the_way(&failure, &old) => {}
             Err(failure) => return Err(failure.into()),
             Ok(_) => return Err(Failure::changed_meanwhile().into()),
         }
         if let Some(delay) = self.parent.input().hold_deletes {
             return Err(Detail::FileUnsettled(delay).into());
         }
-        self.send(&desired.resource, live).await
+        let result = self.send(&desired.resource, live, Grounds::ImmutableFieldChanged).await;
+        match result {
+            Ok(_) => self.journal.warn(&Notice::Replaced(desired.step, desired.name.clone())),
+            Err(stop) if stop.is_failure(FailureKind::NotFound) => {}
+            Err(stop) => return Err(stop),
+        }
+        Ok(())
     }
 
-    async fn send(&mut self, resource: &Arc<Resource>, object: &Object) -> Result<(), Stop> {
+    /// Gives the server's reply, which is the object if something still holds it.
+    async fn send(&mut self, resource: &Arc<Resource>, object: &Object, grounds: Grounds) -> Result<Arc<Object>, Stop> {
         // A cache that lags, on a new leader say, could show a parent from before it wanted this child.
         self.parent.confirm(self.world).await?;
         self.parent.store_admission(self.world).await?;
         let meta = object.meta();
-        let verb = Verb::Delete { uid: &meta.uid, version: &meta.resource_version };
-        self.world.send(Request { resource, name: &object.name, verb }).await?;
-        Ok(())
+        let (uid, version, is_replaced) =
+            (&*meta.uid, &*meta.resource_version, grounds == Grounds::ImmutableFieldChanged);
+        // A StatefulSet's successor adopts its pods, and its claims could go with it.
+        let verb = match is_replaced && resource.kind.is("apps", "StatefulSet") {
+            true => Verb::DeleteOrphaning { uid, version },
+            false => Verb::Delete { uid, version },
+        };
+        let reply = self.world.send(Request { resource, name: &object.name, verb }).await;
+        if reply.as_ref().err().is_none_or(|failure| failure.kind == FailureKind::Transient && !failure.answered) {
+            self.journal.deleted(Deletion {
+                kind: resource.kind.clone(),
+                name: object.name.clone(),
+                verdict: if is_replaced { Verdict::Recreated } else { Verdict::Pruned },
+                reason: grounds.words(),
+                is_confirmed: reply.is_ok(),
+            });
+        }
+        Ok(reply?.object)
     }
 }
 

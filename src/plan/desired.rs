@@ -78,6 +78,15 @@ impl Desired {
     }
 }
 
+/// The hash by which the record tells a change of the rule's rendering from any other.
+pub(super) fn rendered_hash(uid: &str, content: u64) -> String {
+    hex(Digest::of(&[uid, &hex(content)]))
+}
+
+pub(super) fn uid_hash(uid: &str) -> String {
+    hex(Digest::of(&[uid]))
+}
+
 /// The hash that the record keeps of the live values of our fields.
 pub(super) fn live_hash(uid: &str, object: &Object) -> String {
     hex(Digest::of(&[uid, &hex(object.managed.fingerprint.unwrap_or_default())]))

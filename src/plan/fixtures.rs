@@ -63,7 +63,7 @@ impl<'a> Fixtures<'a> {
         }
         if kind.is_secret() {
             // What is not text is left for the server to refuse.
-            drop(super::expand::fill_secret(&mut object, &Default::default()));
+            drop(super::expand::encode_string_data(&mut object));
         }
         object
     }

@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use super::desired::{Desired, Disposal, live_hash};
-use super::job;
+use super::desired::{Desired, Disposal, live_hash, rendered_hash, uid_hash};
 use super::ownership::Identity;
 use super::problem::StepIndex;
 use super::record::{Entry, Finished, Key};
-use super::stored::Stored;
-use crate::kinds::Kind;
+use super::stored::{Kept, Notes, Run, Stored};
+use super::{job, kept};
+use crate::kinds::{Health, Kind};
 use crate::object::{Name, Object, Resource};
-use crate::rule::Update;
+use crate::rule::{Child, Update};
 
 /// An object that may be a child.
 #[derive(Debug, Clone)]
@@ -21,22 +21,34 @@ pub(super) struct Candidate {
     pub name: Name,
     /// Of the child that it was made for.
     pub id: String,
+    pub is_recorded: bool,
     /// None if only the record knows of it.
     pub seen: Option<Arc<Object>>,
 }
 
 /// A wanted child that is not as it should be.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Pending {
-    pub step: StepIndex,
-    /// False while it is not known which objects the step wants, so that any of its kind may be one.
-    pub is_named: bool,
+#[derive(Debug, Clone)]
+pub(super) enum Pending {
+    /// It is not known which objects the step wants, so any of its kind may be one.
+    Unnamed(StepIndex),
+    /// One object of the step waits or was refused. None if it could not be rendered.
+    Unwritten(StepIndex, Option<Key>),
+    /// Someone else's object has the name.
+    Taken(StepIndex),
+}
+
+impl Pending {
+    pub fn step(&self) -> StepIndex {
+        let (Pending::Unnamed(step) | Pending::Unwritten(step, _) | Pending::Taken(step)) = self;
+        *step
+    }
 }
 
 pub(super) struct Inventory {
     /// The record as it was last stored, but for its children; none for a new parent.
     earlier: Option<Stored>,
     entries: BTreeMap<Key, Entry>,
+    notes: BTreeMap<Key, Notes>,
     claimed: HashSet<Key>,
     pending: Vec<Pending>,
     /// Whether a wanted child can carry no owner reference.
@@ -47,7 +59,11 @@ pub(super) struct Inventory {
 impl Inventory {
     pub fn new(mut earlier: Option<Stored>) -> Inventory {
         let children = earlier.as_mut().map(|it| std::mem::take(&mut it.record.children)).unwrap_or_default();
+        let mut notes = earlier.as_mut().map(|it| std::mem::take(&mut it.extras.notes)).unwrap_or_default();
+        let has_notes = !notes.is_empty();
+        let keys = children.iter().filter(|_| has_notes).map(Entry::key);
         Inventory {
+            notes: keys.filter_map(|key| notes.remove(&key.digest()).map(|notes| (key, notes))).collect(),
             entries: children.into_iter().map(|entry| (entry.key(), entry)).collect(),
             own_ready: earlier.as_ref().map(|it| it.extras.own_ready.clone()).unwrap_or_default(),
             claimed: HashSet::new(),
@@ -72,7 +88,10 @@ impl Inventory {
         let rule = parent.rule;
         let mut stored = self.earlier.clone().unwrap_or_else(|| Stored::new(&rule.name));
         stored.record.rule.clone_from(&rule.name);
+        // The parent sets this as it writes the record.
+        stored.extras.generation = None;
         stored.record.children = self.entries.values().cloned().collect();
+        stored.extras.notes = self.notes.iter().map(|(key, notes)| (key.digest(), notes.clone())).collect();
         let has_ready = |id: &&String| rule.children().any(|(step, child)| step.id == **id && child.ready.is_some());
         stored.extras.own_ready = self.own_ready.iter().filter(has_ready).cloned().collect();
         stored
@@ -80,6 +99,10 @@ impl Inventory {
 
     pub fn entry(&self, key: &Key) -> Option<&Entry> {
         self.entries.get(key)
+    }
+
+    pub fn notes(&self, key: &Key) -> Option<&Notes> {
+        self.notes.get(key)
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
@@ -109,26 +132,73 @@ impl Inventory {
         &self.pending
     }
 
+    /// Whether the step has objects that were not rendered, and so not claimed.
+    pub fn has_unrendered(&self, step: StepIndex) -> bool {
+        self.pending
+            .iter()
+            .any(|it| matches!(it, Pending::Unnamed(own) | Pending::Unwritten(own, None) if *own == step))
+    }
+
     /// Records a child that is as wanted.
     pub fn enter(&mut self, desired: &Desired, parent: &Identity, object: &Object) {
-        let (applied, live) = match desired.policy.update {
-            Update::Once => Default::default(),
-            Update::Apply | Update::Recreate => {
-                let uid = object.meta().uid;
-                (desired.applied_hash(&uid), live_hash(&uid, object))
-            }
+        let (uid, update) = (object.meta().uid, desired.policy.update);
+        let mut entry = Entry { finished: job::finished(desired, parent, object), ..blank_entry(desired) };
+        if update != Update::Once {
+            (entry.applied, entry.live) = (desired.applied_hash(&uid), live_hash(&uid, object));
+        }
+        let is_unfinished = job::runs_once(desired) && entry.finished.is_none();
+        // An empty list says that none of a retained Secret's keys was generated.
+        let lists_keys = !desired.generated.is_empty()
+            || (desired.kind().is_secret() && desired.policy.disposal == Disposal::Retain);
+        let mut notes = Notes {
+            object: String::new(),
+            rendered: (update == Update::Recreate).then(|| rendered_hash(&uid, desired.content)),
+            generated: lists_keys.then(|| desired.generated.clone()),
+            kept: kept::remaining(self.notes.remove(&desired.key).unwrap_or_default().kept, object),
+            run: (is_unfinished && matches!(object.health, Health::Failed(_))).then_some(Run::Failed),
         };
-        let entry = Entry {
-            id: desired.id.clone(),
-            api_version: desired.kind().api_version.clone(),
-            kind: desired.kind().name.clone(),
-            namespace: desired.name.namespace().into(),
-            name: desired.name.name().into(),
-            finished: job::finished(desired, parent, object),
-            applied,
-            live,
-        };
+        if is_unfinished || notes.rendered.is_some() {
+            notes.object = uid_hash(&uid);
+        }
+        if notes != Notes::default() && !uid.is_empty() {
+            self.notes.insert(desired.key.clone(), notes);
+        }
         self.entries.insert(desired.key.clone(), entry);
+    }
+
+    /// Records that a `once` Job may have started.
+    pub fn note_starting(&mut self, desired: &Desired) {
+        self.entries.insert(desired.key.clone(), blank_entry(desired));
+    }
+
+    /// Records from what content a live object counts as made, unless that is known.
+    pub fn note_rendering(&mut self, desired: &Desired, live: &Object, content: u64) {
+        let uid = live.meta().uid;
+        let is_known = self.notes(&desired.key).is_some_and(|it| it.object == uid_hash(&uid) && it.rendered.is_some());
+        if desired.policy.update == Update::Recreate && !is_known {
+            self.entries.entry(desired.key.clone()).or_insert_with(|| blank_entry(desired));
+            let notes = self.notes.entry(desired.key.clone()).or_default();
+            (notes.object, notes.rendered) = (uid_hash(&uid), Some(rendered_hash(&uid, content)));
+        }
+    }
+
+    pub fn note_kept(&mut self, key: &Key, kept: Vec<Kept>) {
+        if !kept.is_empty() {
+            self.notes.entry(key.clone()).or_default().kept.extend(kept);
+        }
+    }
+
+    /// Whether a value was generated for this key before, in this Secret or under the child's former name.
+    pub fn has_generated(&self, desired: &Desired, child: &Child, key: &str, live: Option<&Object>) -> bool {
+        let is_same =
+            |(own, entry): &(&Key, &Entry)| **own == desired.key || (entry.id == desired.id && child.each.is_none());
+        self.entries.iter().filter(is_same).any(|(own, _)| {
+            match self.notes(own).and_then(|notes| notes.generated.as_ref()) {
+                Some(keys) => keys.iter().any(|generated| generated == key),
+                // Earlier releases listed no keys.
+                None => live.is_none(),
+            }
+        })
     }
 
     pub fn set_finished(&mut self, key: &Key, finished: Finished) {
@@ -144,6 +214,7 @@ impl Inventory {
 
     pub fn forget(&mut self, key: &Key) {
         self.entries.remove(key);
+        self.notes.remove(key);
     }
 
     /// Everything that the record or a stamp ties to the parent.
@@ -155,7 +226,7 @@ impl Inventory {
         });
         let all = recorded.chain(stamped).map(|(kind, name, id, seen)| {
             let key = Key::new(&kind, &name);
-            (key.clone(), Candidate { key, kind, name, id, seen })
+            (key.clone(), Candidate { is_recorded: self.entries.contains_key(&key), key, kind, name, id, seen })
         });
         all.collect::<BTreeMap<_, _>>().into_values().collect()
     }
@@ -169,5 +240,19 @@ impl Inventory {
     pub fn may_need_finalizer(&self, parent: &Identity) -> bool {
         let is_left_behind = |(key, entry): (&Key, &Entry)| !self.is_claimed(key) && !parent.can_own(&entry.name());
         !self.pending.is_empty() || self.entries.iter().any(is_left_behind)
+    }
+}
+
+/// An entry that says only where the child is.
+fn blank_entry(desired: &Desired) -> Entry {
+    Entry {
+        id: desired.id.clone(),
+        api_version: desired.kind().api_version.clone(),
+        kind: desired.kind().name.clone(),
+        namespace: desired.name.namespace().into(),
+        name: desired.name.name().into(),
+        applied: String::new(),
+        live: String::new(),
+        finished: None,
     }
 }

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::desired::{Desired, Phase};
 use super::ownership::Identity;
 use super::record::{Entry, Finished};
+use super::stored::{Notes, Run};
 use crate::kinds::Health;
 use crate::object::digest::{Digest, hex};
 use crate::object::{Meta, Name, Object};
@@ -23,6 +24,39 @@ pub(super) fn stand_in(name: &Name, finished: &Finished) -> Arc<Object> {
     }))
 }
 
+pub(super) fn runs_once(desired: &Desired) -> bool {
+    desired.policy.update == Update::Once && desired.kind().is("batch", "Job")
+}
+
+fn has_time_to_live(desired: &Desired) -> bool {
+    !desired.manifest["spec"]["ttlSecondsAfterFinished"].is_null()
+}
+
+/// Whether it is a `once` Job that can run and be cleaned up while no engine looks.
+pub(super) fn may_vanish(desired: &Desired) -> bool {
+    runs_once(desired) && has_time_to_live(desired)
+}
+
+/// What lets this one run of a Job be repeated, and no later one.
+pub(super) fn token(desired: &Desired, parent: &Identity, notes: Option<&Notes>) -> String {
+    let object = notes.map_or("", |notes| &notes.object);
+    format!("{:08x}", Digest::of(&[&parent.uid, &desired.key.digest(), object]) >> 32)
+}
+
+/// Whether a `once` Job that the record has, and that is gone, is known not to have finished.
+pub(super) fn is_known_unfinished(
+    desired: &Desired,
+    parent: &Identity,
+    notes: Option<&Notes>,
+    departed: &[Arc<Object>],
+) -> bool {
+    match notes.and_then(|notes| notes.run.as_ref()) {
+        Some(Run::Failed) => true,
+        Some(Run::Claimed(hash)) => *hash != job_hash(desired, parent),
+        None => departed.iter().any(|job| job.name == desired.name),
+    }
+}
+
 fn job_hash(desired: &Desired, parent: &Identity) -> String {
     hex(Digest::of(&[&parent.uid, &hex(desired.content)]))
 }
@@ -33,7 +67,7 @@ pub(super) fn finished(desired: &Desired, parent: &Identity, job: &Object) -> Op
         _ if !desired.kind().is("batch", "Job") => return None,
         Health::Ready => false,
         // Without a time to live, only a person deletes a failed Job, and they mean it to run again.
-        Health::Failed(_) if !desired.manifest["spec"]["ttlSecondsAfterFinished"].is_null() => true,
+        Health::Failed(_) if has_time_to_live(desired) => true,
         _ => return None,
     };
     Some(Finished { job: job_hash(desired, parent), failed })

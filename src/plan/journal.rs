@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::mask::Mask;
-use super::problem::{Detail, Finding, Requeue, Stop, Subject, Superseded};
+use super::problem::{Detail, Finding, Requeue, StepIndex, Stop, Subject, Superseded};
 use super::wording::{Worded, Wording, shorten};
 use super::{Change, Event, Outcome, Rendered, State, Turn, Verdict};
 use crate::kinds::Kind;
@@ -22,15 +22,32 @@ pub(crate) struct Report {
     pub outcome: Outcome,
     /// In the order of [`Outcome::problems`].
     pub problems: Vec<Worded>,
+    pub deletions: Vec<Deletion>,
 }
 
-/// A Warning that is no problem of the parent.
+/// A delete that the server carried out, or did not answer.
+pub(crate) struct Deletion {
+    pub kind: Kind,
+    pub name: Name,
+    /// Pruned or Recreated.
+    pub verdict: Verdict,
+    pub reason: &'static str,
+    pub is_confirmed: bool,
+}
+
+/// An Event that is no problem of the parent.
 #[derive(Debug, Clone)]
 pub(super) enum Notice {
     Deleting,
     FinalizeSkipped(Skip),
     /// With what it was waiting for.
     FinalizeTimedOut(Finding),
+    /// This object of a step was deleted to be made again.
+    Replaced(StepIndex, Name),
+    /// These keys of a Secret were lost, and have new values.
+    Regenerated(StepIndex, Name, Vec<String>),
+    /// The template sets these keys of a Secret, which keep the values that were once generated.
+    GeneratedWins(StepIndex, Name, Vec<String>),
     NoStatusSubresource,
     /// The kind's schema prunes these status fields.
     StatusPruned(Vec<String>),
@@ -53,13 +70,14 @@ pub(super) struct Journal<'a> {
     worded: OnceLock<Vec<Worded>>,
     /// Warnings that hold for as long as their cause does, each to be sent once.
     standing: Vec<Notice>,
+    deletions: Vec<Deletion>,
     outcome: Outcome,
 }
 
 impl<'a> Journal<'a> {
     pub fn new(rule: &'a Rule, parent: &'a Name) -> Journal<'a> {
-        let (mask, findings, worded, standing, outcome) = Default::default();
-        Journal { rule, parent, mask, findings, worded, standing, outcome }
+        let (mask, findings, worded, standing, deletions, outcome) = Default::default();
+        Journal { rule, parent, mask, findings, worded, standing, deletions, outcome }
     }
 
     pub fn mask(&self) -> &Mask {
@@ -76,6 +94,12 @@ impl<'a> Journal<'a> {
 
     pub fn saw_generated(&mut self, value: &str) {
         self.mask.add_generated(value);
+        self.worded.take();
+    }
+
+    /// Tells the mask of a name that was made from a Secret's value.
+    pub fn saw_secret_name(&mut self, name: &str) {
+        self.mask.add_name(name);
         self.worded.take();
     }
 
@@ -128,6 +152,14 @@ impl<'a> Journal<'a> {
 
     pub fn changed(&mut self, verdict: Verdict, id: &str, kind: &Kind, name: &Name) {
         self.outcome.changes.push(Change { verdict, id: id.into(), kind: kind.clone(), name: name.clone() });
+    }
+
+    pub fn has_updated_a_child(&self) -> bool {
+        self.outcome.changes.iter().any(|change| change.verdict == Verdict::Updated)
+    }
+
+    pub fn deleted(&mut self, deletion: Deletion) {
+        self.deletions.push(deletion);
     }
 
     /// Keeps a manifest for `render` and `test`, which show Secrets as they are.
@@ -184,7 +216,32 @@ impl<'a> Journal<'a> {
 
     fn event(&self, notice: &Notice) -> Event {
         let cause = |finding| self.word(finding).problem.message;
+        let about = |step: &StepIndex, name: &Name| {
+            let step = &self.rule.steps[*step];
+            format!("{}: {} {}", step.label(), step.target().map_or("", |target| &target.kind.name), name.name())
+        };
         let (reason, message) = match notice {
+            Notice::Replaced(step, name) => {
+                let message =
+                    format!("{} is deleted and made again, since an immutable field changed", about(step, name));
+                return Event { warning: false, reason: "Recreated".into(), message };
+            }
+            Notice::Regenerated(step, name, keys) => (
+                "Regenerated",
+                format!(
+                    "{} has a new value for {}, since the old one was lost; restore it if anything still uses it",
+                    about(step, name),
+                    keys.join(", ")
+                ),
+            ),
+            Notice::GeneratedWins(step, name, keys) => (
+                "GeneratedValueKept",
+                format!(
+                    "{} keeps the generated value of {}; to use the template's, remove that key from the Secret",
+                    about(step, name),
+                    keys.join(", ")
+                ),
+            ),
             Notice::Deleting => {
                 ("Deleting", format!("{} {} is being deleted", self.rule.watch.kind.name, self.parent.name()))
             }
@@ -215,7 +272,7 @@ impl<'a> Journal<'a> {
         self.problems();
         let problems = self.worded.take().unwrap_or_default();
         let public = problems.iter().map(|it| it.problem.clone()).collect();
-        Report { outcome: Outcome { problems: public, turn, ..self.outcome }, problems }
+        Report { outcome: Outcome { problems: public, turn, ..self.outcome }, problems, deletions: self.deletions }
     }
 }
 

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::desired::{Desired, Disposal};
-use super::ownership::Identity;
+use super::ownership::{Identity, sealed_stamp};
+use crate::kinds::Kind;
 use crate::object::digest::Digest;
-use crate::object::json::map_at;
+use crate::object::json::{items, map_at};
 use crate::object::stamp::{self, Stamp};
 use crate::object::{MANAGER, Object, label_value};
 
@@ -66,6 +67,27 @@ fn hash(metadata: &Value, owner: Option<&Value>) -> u64 {
     }
     owner.into_iter().for_each(|owner| digest.json(owner));
     digest.finish()
+}
+
+/// The hash of the marks that a live object has.
+pub(super) fn hash_of_live(live: &Object, parent: &Identity) -> u64 {
+    let metadata = live.to_json()["metadata"].take();
+    let is_ours = |owner: &&Value| owner["controller"] == true && owner["name"] == parent.name.name();
+    hash(&metadata, items(&metadata["ownerReferences"]).iter().find(is_ours))
+}
+
+/// The merge patch that makes a child outlive its parent, if it would not.
+pub(super) fn retention_patch(parent: &Identity, kind: &Kind, live: &Object) -> Option<Value> {
+    let (meta, metadata) = (live.meta(), live.to_json()["metadata"].take());
+    let is_ours = sealed_stamp(kind, &live.name, &meta).is_some_and(|stamp| parent.is_our_stamp(&stamp));
+    (is_ours && !meta.is_deleting() && (parent.is_owner_of(&meta) || !meta.is_retained(kind))).then(|| {
+        let others = items(&metadata["ownerReferences"]).iter().filter(|owner| owner["uid"] != *parent.uid);
+        json!({"metadata": {
+            "annotations": {stamp::DELETE_ANNOTATION: "retain"},
+            "ownerReferences": Vec::from_iter(others),
+            "resourceVersion": meta.resource_version,
+        }})
+    })
 }
 
 /// The merge patch that gives `live` the marks that it lacks, and changes nothing else.

@@ -7,8 +7,9 @@ use std::sync::{Arc, OnceLock};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::Value;
 
+use super::refusal;
 use crate::object::digest::sha256_hex;
-use crate::object::{Failure, FailureKind, Object};
+use crate::object::{Failure, FailureKind, Name, Object};
 use crate::template::RenderError;
 
 pub const HIDDEN: &str = "[secret]";
@@ -53,6 +54,8 @@ impl Unmasked<Failure> {
 pub struct Mask {
     secrets: Vec<Arc<Object>>,
     generated: Vec<String>,
+    /// Names that were made from their values.
+    names: Vec<String>,
     forms: OnceLock<Vec<String>>,
 }
 
@@ -65,6 +68,27 @@ impl Mask {
     pub fn add_generated(&mut self, value: &str) {
         self.generated.push(BASE64_STANDARD.encode(value));
         self.forms.take();
+    }
+
+    pub(super) fn add_name(&mut self, name: &str) {
+        self.names.push(name.into());
+        self.forms.take();
+    }
+
+    /// Hides a name only if it was made from a Secret's value, since many are a value by chance.
+    pub(super) fn name(&self, name: &mut Value) {
+        if self.names.iter().any(|hidden| name == hidden) {
+            *name = HIDDEN.into();
+        }
+    }
+
+    /// An object's name, or what stands for one that was made from a Secret's value.
+    pub(super) fn show_name(&self, name: &Name) -> String {
+        if self.names.iter().any(|hidden| hidden == name.name() || hidden == name.namespace()) {
+            HIDDEN.into()
+        } else {
+            name.to_string()
+        }
     }
 
     fn forms(&self) -> &[String] {
@@ -88,7 +112,7 @@ impl Mask {
         forms.extend(decoded.collect::<Vec<_>>());
         forms.retain(|form| !form.is_empty() && form != "null");
         forms.extend(forms.iter().map(|form| sha256_hex(form.as_bytes())).collect::<Vec<_>>());
-        forms.push(BASE64_STANDARD.encode(HIDDEN));
+        forms.extend(self.names.iter().cloned().chain([BASE64_STANDARD.encode(HIDDEN)]));
         forms.sort_by_key(|form| std::cmp::Reverse(form.len()));
         forms
     }
@@ -127,7 +151,8 @@ impl Mask {
     pub(super) fn show_failure(&self, Unmasked(failure): &Unmasked<Failure>, exposure: Exposure) -> String {
         match exposure {
             Exposure::Secret if may_repeat_content(failure) => without_values(failure),
-            _ => failure.message.clone(),
+            Exposure::Secret => hide(&failure.message, &self.names),
+            Exposure::Public => failure.message.clone(),
         }
     }
 
@@ -145,8 +170,9 @@ fn hide(text: &str, forms: &[String]) -> String {
 }
 
 /// The server repeats what it was sent, in any encoding.
-fn may_repeat_content(Failure { kind, message, answered, .. }: &Failure) -> bool {
+fn may_repeat_content(failure @ Failure { kind, message, answered, .. }: &Failure) -> bool {
     match kind {
+        _ if refusal::denial(failure).is_some() => true,
         FailureKind::Forbidden => !(message.contains(" is forbidden: User ") || message.contains("exceeded quota")),
         FailureKind::Invalid => true,
         FailureKind::Transient => *answered,

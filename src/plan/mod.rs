@@ -4,16 +4,21 @@
 //! time is given to it. The engine answers from a cluster, `render` and `test` from fixtures, `diff` with dry runs.
 
 mod apply;
+mod child;
+mod clash;
 mod decide;
 mod delete;
 mod desired;
 mod expand;
+mod feedback;
 mod finalize;
 mod fixtures;
 mod input;
 mod inventory;
 mod job;
 mod journal;
+mod kept;
+mod lineage;
 mod marks;
 mod mask;
 mod memory;
@@ -24,19 +29,25 @@ mod parent;
 mod problem;
 mod reconcile;
 pub mod record;
+mod refusal;
 mod report;
+mod rivalry;
 mod rollout;
 mod steps;
 pub(crate) mod stored;
+mod successor;
 #[cfg(test)]
 mod testing;
+mod usage;
 mod wording;
 mod world;
+mod writer;
 
 pub use fixtures::{Fixtures, Preview};
 pub use input::{Input, Mode};
-pub(crate) use journal::Report;
+pub(crate) use journal::{Deletion, Report};
 pub use mask::{HIDDEN, Mask};
+pub(crate) use memory::Trace;
 pub use memory::{Cascade, Memory};
 pub use operator::Operator;
 pub use outcome::{Change, Event, Outcome, Problem, Reason, Rendered, State, Turn, Verdict};

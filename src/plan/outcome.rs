@@ -65,6 +65,8 @@ pub enum Reason {
     Forbidden,
     KindMissing,
     ChildFailed,
+    JobEndUnseen,
+    EndlessChain,
     Paused,
     RequestFailed,
     Contested,

@@ -6,10 +6,11 @@ use serde_json::{Map, Value, json};
 
 use super::ownership::{Identity, sealed_stamp};
 use super::problem::Stop;
-use super::record::ANNOTATION_PREFIX;
-use super::stored::Stored;
+use super::record::{ANNOTATION_PREFIX, Progress};
+use super::stored::{Generation, Stored};
 use super::{Cascade, Input, World};
-use crate::object::stamp::{PAUSED_ANNOTATION, SHARD_LABEL};
+use crate::kinds;
+use crate::object::stamp::{PAUSED_ANNOTATION, RERUN_ANNOTATION, SHARD_LABEL, STAMP_ANNOTATION};
 use crate::object::{Failure, FailureKind, Object, Request, Verb, json};
 use crate::rule::{RECORD_FIELD, Rule};
 
@@ -42,7 +43,9 @@ pub(super) enum StatusWrite {
     /// There was nothing to write, or nowhere to write it.
     Skipped,
     Whole,
-    /// The server did not keep these fields as they were sent.
+    /// The server kept all that was sent, and filled in defaults.
+    Defaulted,
+    /// The server did not keep all of these fields.
     Pruned(Vec<String>),
 }
 
@@ -56,14 +59,74 @@ pub(super) struct Parent<'a> {
     is_confirmed: bool,
     /// Whether the reply to a write had fields that the parent was read without.
     was_read_in_part: bool,
-    /// The record that says a rollout has admitted the parent, until it is stored.
-    admission: Option<Stored>,
+    writes: Writes,
+    admission: Admission,
+    /// What the record says of the generation.
+    generation: Option<Generation>,
+}
+
+/// Whether a rollout has admitted the parent in this reconcile.
+enum Admission {
+    None,
+    /// With the record that says so.
+    ToStore(Box<Stored>),
+    Stored(Option<Progress>),
+}
+
+/// How the writes to the parent in one reconcile went, the most telling last.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Writes {
+    None,
+    Answered,
+    /// One may have been stored though we got no answer.
+    Unanswered,
 }
 
 impl<'a> Parent<'a> {
     pub fn new(input: &'a Input<'a>, identity: &'a Identity<'a>, json: Value) -> Parent<'a> {
-        let object = input.parent.clone();
-        Parent { input, identity, object, json, is_confirmed: false, was_read_in_part: false, admission: None }
+        Parent {
+            input,
+            identity,
+            json,
+            object: input.parent.clone(),
+            is_confirmed: false,
+            was_read_in_part: false,
+            writes: Writes::None,
+            admission: Admission::None,
+            generation: None,
+        }
+    }
+
+    /// Takes in what the record says of the parent's generation.
+    pub fn recall(&mut self, generation: Option<Generation>) {
+        self.generation = generation;
+    }
+
+    /// The generation without the rises that our own writes caused, and with them.
+    fn generations(&self) -> Generation {
+        let stored = self.json["metadata"]["generation"].as_i64().unwrap_or_default();
+        self.generation.filter(|it| it.stored == stored).unwrap_or(Generation { stored, shown: stored })
+    }
+
+    /// A child that read the true generation would change with the record, and the record with the child.
+    pub fn as_templates_see_it(&self) -> Value {
+        let (mut json, Generation { stored, shown }) = (self.json.clone(), self.generations());
+        for pointer in ["/metadata/generation", "/status/observedGeneration"].into_iter().filter(|_| shown != stored) {
+            json.pointer_mut(pointer)
+                .into_iter()
+                .for_each(|it| *it = it.as_i64().unwrap_or_default().min(shown).into());
+        }
+        json
+    }
+
+    pub fn writes(&self) -> Writes {
+        self.writes
+    }
+
+    /// Whether a person has said that the `once` Job with this token may run again.
+    pub fn allows_rerun(&self, token: &str) -> bool {
+        let tokens = self.json["metadata"]["annotations"][RERUN_ANNOTATION].as_str().unwrap_or_default();
+        tokens.split(',').any(|given| given.trim() == token)
     }
 
     pub fn input(&self) -> &'a Input<'a> {
@@ -100,8 +163,16 @@ impl<'a> Parent<'a> {
         self.json["metadata"]["labels"][SHARD_LABEL].as_str() == self.input.shard
     }
 
+    /// Whether a rule made it.
+    pub fn is_stamped(&self) -> bool {
+        self.json["metadata"]["annotations"].get(STAMP_ANNOTATION).is_some()
+    }
+
     /// Whether the rule that watches it also made it.
     pub fn is_own_child(&self) -> bool {
+        if !self.is_stamped() {
+            return false;
+        }
         let (rule, meta) = (self.identity.rule, self.object.meta());
         sealed_stamp(&rule.watch.kind, &self.object.name, &meta)
             .is_some_and(|it| rule.names().any(|own| own == it.rule))
@@ -140,7 +211,11 @@ impl<'a> Parent<'a> {
     async fn patch(&mut self, world: &mut impl World, mut body: Value) -> Result<(), Stop> {
         body["metadata"]["resourceVersion"] = self.json["metadata"]["resourceVersion"].clone();
         let verb = if body.get("status").is_some() { Verb::PatchStatus(&body) } else { Verb::Patch(&body) };
-        self.object = self.send(world, verb).await?;
+        let reply = self.send(world, verb).await;
+        let is_unanswered = reply.as_ref().is_err_and(|stop| stop.is_failure(FailureKind::Transient));
+        self.writes =
+            if is_unanswered || self.writes == Writes::Unanswered { Writes::Unanswered } else { Writes::Answered };
+        self.object = reply?;
         let read = std::mem::replace(&mut self.json, self.object.to_json());
         self.is_confirmed = true;
         self.was_read_in_part |= !body_of(&read).eq(body_of(&self.json));
@@ -171,18 +246,34 @@ impl<'a> Parent<'a> {
                 patch.insert("finalizers".into(), after.into());
             }
         }
+        let mut generation = self.generation;
         for name in rule.names() {
+            let key = format!("{ANNOTATION_PREFIX}{name}");
+            let live = self.json["metadata"]["annotations"][&key].as_str();
             let text = match annotation {
                 Annotation::Leave => break,
-                Annotation::Set(it) if it.record.rule == name && !it.is_empty() => serde_json::to_string(it).ok(),
+                Annotation::Set(stored) if stored.record.rule == name && !stored.is_empty() => {
+                    let text = |generation| {
+                        let mut stored = stored.clone();
+                        stored.extras.generation = generation;
+                        serde_json::to_string(&stored).ok()
+                    };
+                    if self.identity.resource.kind.is("apps", "Deployment") && live != text(generation).as_deref() {
+                        generation = Some(Generation { stored: self.generations().stored + 1, ..self.generations() });
+                    }
+                    text(generation)
+                }
                 Annotation::Set(_) | Annotation::Remove => None,
             };
-            let key = format!("{ANNOTATION_PREFIX}{name}");
-            if self.json["metadata"]["annotations"][&key].as_str() != text.as_deref() {
+            if live != text.as_deref() {
                 patch.entry("annotations").or_insert(Value::Null)[&key] = text.into();
             }
         }
-        if patch.is_empty() { Ok(()) } else { self.patch(world, json!({"metadata": patch})).await }
+        if !patch.is_empty() {
+            self.patch(world, json!({"metadata": patch})).await?;
+            self.generation = generation;
+        }
+        Ok(())
     }
 
     pub async fn write_status(
@@ -196,37 +287,67 @@ impl<'a> Parent<'a> {
             return Ok(StatusWrite::Skipped);
         };
         self.patch(world, json!({"status": patch})).await?;
-        Ok(match difference(&self.json["status"]) {
-            Some(Value::Object(lost)) => StatusWrite::Pruned(lost.into_iter().map(|(key, _)| key).collect()),
-            _ => StatusWrite::Whole,
+        let (stored, is_builtin) = (&self.json["status"], kinds::builtin(&self.identity.resource.kind).is_some());
+        let sent = status.as_object().into_iter().flatten();
+        let lost: Vec<_> =
+            sent.filter(|(key, sent)| !is_kept(sent, &stored[key], is_builtin)).map(|(key, _)| key.clone()).collect();
+        Ok(match difference(stored) {
+            None => StatusWrite::Whole,
+            Some(_) if lost.is_empty() => StatusWrite::Defaulted,
+            Some(_) => StatusWrite::Pruned(lost),
         })
     }
 
     /// Has this record stored before the first write to a child, so that a restart still counts the parent as moving.
     pub fn admit(&mut self, record: Stored) {
-        self.admission = Some(record);
+        self.admission = Admission::ToStore(Box::new(record));
     }
 
-    pub fn has_unstored_admission(&self) -> bool {
-        self.admission.is_some()
+    /// Gives a record the admission that this reconcile has stored, if it has.
+    pub fn add_admission(&self, stored: &mut Stored) {
+        if let Admission::Stored(progress) = &self.admission {
+            stored.record.rollout.clone_from(progress);
+        }
     }
 
     pub async fn store_admission(&mut self, world: &mut impl World) -> Result<(), Stop> {
-        if let Some(record) = self.admission.clone() {
-            Box::pin(self.store_record(world, &record)).await?;
-            self.admission = None;
+        if let Admission::ToStore(record) = &self.admission {
+            let progress = record.record.rollout.clone();
+            Box::pin(self.write_record(world, &record.clone())).await?;
+            self.admission = Admission::Stored(progress);
         }
         Ok(())
     }
 
+    /// Stores the record ahead of the report.
+    pub async fn store_record(&mut self, world: &mut impl World, mut record: Stored) -> Result<(), Stop> {
+        self.store_admission(world).await?;
+        self.add_admission(&mut record);
+        self.write_record(world, &record).await
+    }
+
     /// Writes the record, and nothing else.
-    async fn store_record(&mut self, world: &mut impl World, record: &Stored) -> Result<(), Stop> {
+    pub async fn write_record(&mut self, world: &mut impl World, record: &Stored) -> Result<(), Stop> {
         if !self.input.record_in_status {
             return self.write_metadata(world, self.finalizer(), Annotation::Set(record)).await;
         }
         let mut status = self.status();
         status.insert(RECORD_FIELD.into(), json!(record));
         self.write_status(world, status).await.map(drop)
+    }
+}
+
+/// Whether the server has stored all that was sent, in whatever form. Built-in kinds leave out what is empty.
+fn is_kept(sent: &Value, stored: &Value, is_builtin: bool) -> bool {
+    match (sent, stored) {
+        (Value::Object(fields), _) if stored.is_object() || is_builtin => {
+            fields.iter().all(|(key, field)| is_kept(field, &stored[key], is_builtin))
+        }
+        (Value::Array(items), _) if stored.is_array() || is_builtin => {
+            items.iter().enumerate().all(|(index, item)| is_kept(item, &stored[index], is_builtin))
+        }
+        (_, Value::Null) => sent.is_null() || (is_builtin && (*sent == "" || *sent == 0 || *sent == false)),
+        _ => true,
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Reason;
 use super::mask::Unmasked;
+use super::{Reason, refusal};
 use crate::kinds::Kind;
 use crate::object::{Failure, FailureKind, Name};
 use crate::template::RenderError;
@@ -41,6 +41,23 @@ pub(super) enum Subject {
 pub(super) enum Detail {
     Render(Unmasked<RenderError>),
     Request(Unmasked<Failure>),
+    /// Its apply was refused for an immutable field, and it may not be deleted and made again.
+    NotReplaced(Unmasked<Failure>, Obstacle),
+    /// It was deleted to be made again, and a quota may still count the old object.
+    QuotaLags,
+    /// The server keeps these fields, which the rule has dropped.
+    Kept(Unmasked<String>),
+    /// It is a `once` Job that is gone, and nobody saw how it ended. With the token that lets it run again.
+    EndUnseen(String),
+    NamespaceTerminating,
+    /// It was pruned and is still there, with these finalizers.
+    StillTerminating(Vec<String>),
+    /// Another engine, with this name if it has given one, keeps overwriting the report.
+    RivalEngine(Option<String>),
+    /// It would be written again only because of the last write.
+    Feedback,
+    /// The parent was made by a chain of these rules that does not end.
+    EndlessChain(Vec<String>),
     Unready(Unmasked<String>, Judge),
     Failed(Unmasked<String>),
     /// It reads something that is not there.
@@ -71,6 +88,15 @@ pub(super) enum Detail {
     LaterRecord(u64),
 }
 
+/// Why a child with `update: recreate` is not replaced.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Obstacle {
+    Retained,
+    /// The rule's rendering of it is as before, or it is not known what that was.
+    Unchanged,
+    RivalEngine,
+}
+
 /// What finds a child unready.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Judge {
@@ -84,6 +110,12 @@ pub(super) enum Judge {
 pub(super) struct Awaited {
     pub step: StepIndex,
     pub object: Option<Name>,
+}
+
+impl Awaited {
+    pub fn step(step: StepIndex) -> Awaited {
+        Awaited { step, object: None }
+    }
 }
 
 /// Whose an object is, if it is not this parent's.
@@ -106,22 +138,27 @@ impl Detail {
     pub fn reason(&self) -> Reason {
         match self {
             Detail::Render(_) => Reason::RenderFailed,
-            Detail::Request(failure) => match failure.kind() {
+            Detail::Request(failure) | Detail::NotReplaced(failure, _) => match failure.kind() {
                 FailureKind::Invalid => Reason::Invalid,
                 FailureKind::Forbidden | FailureKind::NamespaceTerminating => Reason::Forbidden,
                 FailureKind::KindMissing => Reason::KindMissing,
                 _ => Reason::RequestFailed,
             },
-            Detail::Unready(..) => Reason::Progressing,
+            Detail::Kept(_) => Reason::Invalid,
+            Detail::EndUnseen(_) => Reason::JobEndUnseen,
+            Detail::EndlessChain(_) => Reason::EndlessChain,
+            Detail::Unready(..) | Detail::StillTerminating(_) => Reason::Progressing,
             Detail::Failed(_) => Reason::ChildFailed,
             Detail::Missing(_)
             | Detail::Dependency(_)
             | Detail::Terminating
             | Detail::GoneWithParent
+            | Detail::QuotaLags
+            | Detail::NamespaceTerminating
             | Detail::FileUnsettled(_) => Reason::Waiting,
             Detail::Paused | Detail::DeletionPaused => Reason::Paused,
             Detail::RenderedTwice | Detail::Taken(_) | Detail::RanForEarlierParent => Reason::Conflict,
-            Detail::Contested(..) => Reason::Contested,
+            Detail::Contested(..) | Detail::RivalEngine(_) | Detail::Feedback => Reason::Contested,
             Detail::Finalizing => Reason::Finalizing,
             Detail::RolloutHalted(_) => Reason::RolloutHalted,
             Detail::LaterRecord(_) => Reason::RecordUnreadable,
@@ -129,7 +166,7 @@ impl Detail {
     }
 
     pub fn is_failure(&self, kind: FailureKind) -> bool {
-        matches!(self, Detail::Request(failure) if failure.kind() == kind)
+        matches!(self, Detail::Request(failure) | Detail::NotReplaced(failure, _) if failure.kind() == kind)
     }
 
     /// When to reconcile the parent again for this, short of an event.
@@ -138,7 +175,7 @@ impl Detail {
             // What was refused for its content is refused until the content changes.
             _ if self.is_failure(FailureKind::Invalid) => Requeue::After(Duration::from_secs(600)),
             Detail::Contested(_, delay) | Detail::FileUnsettled(delay) => Requeue::After(*delay),
-            Detail::Request(_) => Requeue::WithBackoff,
+            Detail::Request(_) | Detail::NotReplaced(..) | Detail::QuotaLags => Requeue::WithBackoff,
             // No watch covers someone else's object.
             _ if self.reason() == Reason::Conflict => Requeue::WithBackoff,
             _ => Requeue::Never,
@@ -183,7 +220,11 @@ impl From<RenderError> for Stop {
 }
 
 impl From<Failure> for Stop {
-    fn from(failure: Failure) -> Stop {
+    fn from(mut failure: Failure) -> Stop {
+        // Admission answers with any code, and may relent though the content stays the same.
+        if failure.kind == FailureKind::Invalid && refusal::denial(&failure).is_some() {
+            failure.kind = FailureKind::Forbidden;
+        }
         Stop::Problem(Detail::Request(failure.into()))
     }
 }

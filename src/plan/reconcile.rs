@@ -2,18 +2,19 @@
 
 use std::time::Duration;
 
-use super::delete::{self, Deleter, Progress};
+use super::delete::{self, Deleter, Grounds, Progress};
 use super::expand::Values;
 use super::finalize::{self, Circumstances, Decision};
-use super::inventory::{Candidate, Inventory};
+use super::inventory::{Candidate, Inventory, Pending};
 use super::journal::{Journal, Notice, Report, Skip};
 use super::ownership::Identity;
-use super::parent::{Finalizer, Parent};
+use super::parent::{Finalizer, Parent, Writes};
 use super::problem::{Detail, Requeue, Stop, Subject, Superseded};
 use super::report::{self, Reporter};
+use super::rivalry::{self, Rivalry, report_hash};
 use super::steps::Steps;
 use super::stored::Stored;
-use super::{Cascade, Input, Memory, Outcome, State, Turn, World, rollout};
+use super::{Cascade, Input, Memory, Outcome, State, Turn, World, feedback, lineage, rollout};
 use crate::object::FailureKind;
 
 /// How often a parent whose `finalize` is blocked looks whether its namespace is being deleted.
@@ -34,6 +35,7 @@ pub(crate) async fn reconcile_in_detail(input: &Input<'_>, memory: &mut Memory, 
         parent: Parent::new(input, &identity, json),
         inventory: Inventory::new(None),
         turn: Turn::Done,
+        withholds_deletion: false,
         memory,
         world,
     };
@@ -55,6 +57,8 @@ struct Reconcile<'a, W> {
     inventory: Inventory,
     journal: Journal<'a>,
     turn: Turn,
+    /// Whether something would have been pruned, but for another engine.
+    withholds_deletion: bool,
 }
 
 impl<'a, W: World> Reconcile<'a, W> {
@@ -66,23 +70,57 @@ impl<'a, W: World> Reconcile<'a, W> {
             self.journal.set_state(State::Released);
             return Ok(());
         }
+        let (input, json) = (self.parent.input(), self.parent.json());
+        let on_parent = if input.record_in_status {
+            Stored::in_status(rule, json)
+        } else {
+            Stored::of(rule, json).map(|it| it.record)
+        };
+        self.parent.recall(on_parent.as_ref().and_then(|record| record.as_ref().ok()?.extras.generation));
         let unsaved = self.memory.unsaved.take().filter(|(uid, _)| *uid == identity.uid).map(|(_, record)| Ok(record));
-        match unsaved.or_else(|| Some(Stored::of(rule, self.parent.json())?.record)).transpose() {
+        let has_unsaved = unsaved.is_some();
+        match unsaved.or(on_parent).transpose() {
             Ok(record) => self.inventory = Inventory::new(record),
             Err(version) => return Box::pin(self.reporter().refuse_record(version)).await,
         }
-        self.journal.saw(&rule.watch.kind, self.parent.input().parent);
+        self.journal.saw(&rule.watch.kind, input.parent);
         if self.parent.is_deleting() {
             return Box::pin(self.finalize()).await;
         }
         if !rule.watch.selector.matches_object(self.parent.json()) {
             let children = delete::on_release(self.candidates());
-            return Box::pin(self.let_go(children, None)).await;
+            return Box::pin(self.let_go(children, Grounds::ParentUnselected, None)).await;
         }
-        if self.awaits_turn().await {
+        self.turn = rollout::turn_by(input.operator, self.inventory.earlier().map(|stored| &stored.record));
+        let calm = self.memory.rivalry.clone();
+        if self.yields_to_rival() || self.awaits_turn().await {
+            if has_unsaved {
+                self.remember();
+            }
             return Ok(());
         }
-        if rule.finalize.is_some()
+        let result = self.serve().await;
+        self.note_report(calm);
+        result
+    }
+
+    async fn serve(&mut self) -> Result<(), Superseded> {
+        let (input, identity) = (self.parent.input(), self.parent.identity());
+        if self.inventory.entries().next().is_none()
+            && self.parent.is_stamped()
+            && identity.rule.children().next().is_some()
+        {
+            let chain = Box::pin(lineage::ancestors(self.world, identity, input.parent)).await;
+            match chain.map(|ancestors| lineage::endless_chain(identity, self.parent.json(), &ancestors)) {
+                Ok(None) => {}
+                Ok(Some(rules)) => self.journal.add(Subject::Whole, Detail::EndlessChain(rules)),
+                Err(failure) => self.journal.add_stop(Subject::Parent, failure.into())?,
+            }
+            if !self.journal.findings().is_empty() {
+                return Box::pin(self.report(None)).await;
+            }
+        }
+        if identity.rule.finalize.is_some()
             && let Err(stop) = self.parent.set_finalizer(self.world, Finalizer::Present).await
         {
             self.journal.add_stop(Subject::Parent, stop)?;
@@ -90,9 +128,81 @@ impl<'a, W: World> Reconcile<'a, W> {
         let mut values = self.steps().await?;
         if !self.parent.is_paused() {
             let candidates = self.candidates();
-            self.prune(delete::unwanted(identity, &self.inventory, self.journal.findings(), candidates)).await?;
+            let unwanted = delete::unwanted(identity, &self.inventory, self.journal.findings(), candidates);
+            if self.memory.rivalry(input.now).is_some() {
+                self.withholds_deletion = unwanted.iter().any(|it| delete::is_deletable(identity, it));
+            } else {
+                self.prune(unwanted, Grounds::Unwanted).await?;
+            }
         }
-        self.report(Some(&mut values)).await
+        self.report_rival();
+        let (rounds, has_updated) = (self.memory.trace.rounds, self.journal.has_updated_a_child());
+        let reads_itself =
+            values.observed().iter().any(|object| object.name == *identity.name && object.meta().uid == identity.uid);
+        let is_status_held = rounds.is_endless() && reads_itself;
+        if is_status_held {
+            self.journal.add(Subject::Whole, Detail::Feedback);
+        }
+        let result = self.report((!is_status_held).then_some(&mut values)).await;
+        if rounds.is_endless() || has_updated || (reads_itself && self.parent.writes() != Writes::None) {
+            let record = self.inventory.record(identity).record;
+            let inputs =
+                feedback::inputs(identity, &input.operator.revision, self.parent.json(), &record, values.observed());
+            self.memory.trace.rounds = rounds.next(inputs, input.now);
+            if rounds.is_endless() && !self.memory.trace.rounds.is_endless() {
+                self.journal.requeue_after(Duration::ZERO);
+            }
+        }
+        result
+    }
+
+    /// Notes whether the report on the parent is another's, and tells whether it is too soon to answer that.
+    fn yields_to_rival(&mut self) -> bool {
+        let (input, json) = (self.parent.input(), self.parent.json());
+        let is_overwritten = match self.memory.trace.report {
+            Some(ours) => report_hash(input, json).is_some_and(|hash| hash != ours),
+            // A rivalry outlasts a restart.
+            None => {
+                self.memory.rivalry.is_none()
+                    && self.inventory.earlier().is_some_and(|it| it.extras.signature.is_some())
+            }
+        };
+        if !is_overwritten {
+            self.memory.rivalry.take_if(|rivalry| rivalry.is_forgotten(input.now));
+            return false;
+        }
+        if let Some(delay) = self.memory.rivalry.as_ref().and_then(|rivalry| rivalry.next_answer(input.now)) {
+            self.journal.requeue_after(delay);
+            return true;
+        }
+        let earlier = self.memory.rivalry.take().filter(|rivalry| !rivalry.is_forgotten(input.now));
+        self.memory.rivalry = Some(Rivalry::answer(earlier, rivalry::signature(input, json), input.now));
+        false
+    }
+
+    fn report_rival(&mut self) {
+        let now = self.parent.input().now;
+        let Some((lasts, rivalry)) = self.memory.rivalry.as_mut().and_then(|it| Some((it.lasts(now)?, it))) else {
+            return;
+        };
+        self.journal.requeue_after(lasts);
+        if rivalry.is_contested() {
+            let detail = Detail::RivalEngine(rivalry.rival.clone());
+            if !std::mem::replace(&mut rivalry.is_reported, true) {
+                self.journal.warn_of(Subject::Whole, detail.clone());
+            }
+            self.journal.add(Subject::Whole, detail);
+        }
+    }
+
+    /// Remembers how the report was left. `before` is the rivalry as it was, which stands if there was no dispute.
+    fn note_report(&mut self, before: Option<Rivalry>) {
+        let writes = self.parent.writes();
+        self.memory.trace.report =
+            report_hash(self.parent.input(), self.parent.json()).filter(|_| writes != Writes::Unanswered);
+        if writes == Writes::None && !self.withholds_deletion && self.memory.rivalry.is_some() {
+            self.memory.rivalry = before;
+        }
     }
 
     async fn steps(&mut self) -> Result<Values<'a>, Superseded> {
@@ -104,9 +214,9 @@ impl<'a, W: World> Reconcile<'a, W> {
         self.inventory.candidates(self.world.stamped())
     }
 
-    async fn prune(&mut self, candidates: Vec<Candidate>) -> Result<Progress, Superseded> {
+    async fn prune(&mut self, candidates: Vec<Candidate>, grounds: Grounds) -> Result<Progress, Superseded> {
         let Reconcile { world, parent, inventory, journal, .. } = self;
-        Deleter { world: *world, parent, journal }.prune(inventory, candidates).await
+        Deleter { world: *world, parent, journal }.prune(inventory, candidates, grounds).await
     }
 
     fn reporter(&mut self) -> Reporter<'_, 'a, W> {
@@ -118,7 +228,9 @@ impl<'a, W: World> Reconcile<'a, W> {
     async fn report(&mut self, values: Option<&mut Values<'_>>) -> Result<(), Superseded> {
         let identity = self.parent.identity();
         // A child that failed or waits may be one that needs the finalizer, so it goes only when all is well.
-        let is_unsure = values.is_none() || self.inventory.may_need_finalizer(identity);
+        let is_unsure = values.is_none()
+            || self.parent.input().hold_deletes.is_some()
+            || self.inventory.may_need_finalizer(identity);
         let is_needed =
             identity.rule.finalize.is_some() || self.inventory.needs_finalizer() || self.parent.is_deleting();
         let finalizer = match (is_needed, is_unsure) {
@@ -131,8 +243,23 @@ impl<'a, W: World> Reconcile<'a, W> {
         let progress = rollout::progress(&self.parent, stored.record.rollout.take(), self.turn, &mut self.journal);
         self.turn = progress.as_ref().and_then(|progress| progress.admitted).map_or(Turn::Done, Turn::Moving);
         stored.record.rollout = progress;
+        let rivalry = self.memory.rivalry(self.parent.input().now);
+        stored.extras.signature =
+            rivalry.and_then(|it| it.signature(self.world.engine_name(), self.withholds_deletion));
+        if finalizer == Finalizer::Present && !is_needed {
+            self.parent.input().hold_deletes.into_iter().for_each(|delay| self.journal.requeue_after(delay));
+        }
         if let Some(stored) = self.reporter().publish(stored, declared, finalizer).await? {
             self.inventory.stored(stored);
+            // A child that was not rendered has yet to learn how its Job ended.
+            if !self
+                .inventory
+                .pending()
+                .iter()
+                .any(|it| matches!(it, Pending::Unnamed(_) | Pending::Unwritten(_, None)))
+            {
+                self.memory.departed.clear();
+            }
         }
         Ok(())
     }
@@ -141,27 +268,20 @@ impl<'a, W: World> Reconcile<'a, W> {
     fn remember(&mut self) {
         let identity = self.parent.identity();
         let mut stored = self.inventory.record(identity);
-        if let Turn::Moving(since) = self.turn
-            && !self.parent.has_unstored_admission()
-            && rollout::turn_by(self.parent.input().operator, Some(&stored.record)) == Turn::Waiting
-        {
-            stored.record.rollout =
-                Some(super::record::Progress { admitted: Some(since), ..rollout::admitted(&self.parent) });
-        }
+        self.parent.add_admission(&mut stored);
         self.memory.unsaved.get_or_insert((identity.uid.clone(), stored));
     }
 
     /// Whether a rollout leaves the parent as it is for now.
     async fn awaits_turn(&mut self) -> bool {
         let (input, identity) = (self.parent.input(), self.parent.identity());
-        self.turn = rollout::turn_by(input.operator, self.inventory.earlier().map(|stored| &stored.record));
         if self.turn != Turn::Waiting || self.parent.is_paused() {
             return false;
         }
-        let mut stored = self.inventory.record(identity);
         match Box::pin(rollout::is_undisturbed(&self.parent, &self.inventory, self.world)).await {
             Ok(false) => return false,
             Ok(true) if self.world.admit() => {
+                let mut stored = self.inventory.record(identity);
                 stored.record.rollout = Some(rollout::admitted(&self.parent));
                 self.parent.admit(stored);
                 self.turn = Turn::Moving(input.now);
@@ -172,9 +292,6 @@ impl<'a, W: World> Reconcile<'a, W> {
             Err(_) => self.journal.requeue(Requeue::WithBackoff),
         }
         self.journal.set_state(State::Ready);
-        if Stored::of(identity.rule, self.parent.json()).and_then(|found| found.record.ok()) != Some(stored) {
-            self.remember();
-        }
         true
     }
 
@@ -213,7 +330,7 @@ impl<'a, W: World> Reconcile<'a, W> {
             self.journal.replace_findings(Vec::new());
         }
         let children = delete::on_deletion(identity, cascade, self.candidates());
-        self.let_go(children, values.as_mut()).await
+        self.let_go(children, Grounds::ParentDeleted, values.as_mut()).await
     }
 
     async fn circumstances(&mut self, values: &Values<'_>) -> Circumstances {
@@ -231,16 +348,24 @@ impl<'a, W: World> Reconcile<'a, W> {
     }
 
     /// Deletes these children, then takes all that is the engine's off the parent.
-    async fn let_go(&mut self, children: Vec<Candidate>, values: Option<&mut Values<'_>>) -> Result<(), Superseded> {
-        if self.parent.is_paused() && children.iter().any(|it| delete::may_delete(self.parent.identity(), it)) {
+    async fn let_go(
+        &mut self,
+        children: Vec<Candidate>,
+        grounds: Grounds,
+        values: Option<&mut Values<'_>>,
+    ) -> Result<(), Superseded> {
+        if self.parent.is_paused() && children.iter().any(|it| delete::is_deletable(self.parent.identity(), it)) {
             self.journal.add(Subject::Whole, Detail::DeletionPaused);
             return self.report(values).await;
         }
-        let progress = self.prune(children).await?;
+        let progress = self.prune(children, grounds).await?;
         if !self.journal.findings().is_empty() {
             return self.report(values).await;
         }
-        if progress == Progress::Postponed {
+        // A file that is half written may lack the `finalize` that the finalizer is for.
+        let hold = self.parent.input().hold_deletes;
+        hold.into_iter().for_each(|delay| self.journal.requeue_after(delay));
+        if progress == Progress::Postponed || hold.is_some() {
             return Ok(());
         }
         match self.release().await {

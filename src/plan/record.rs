@@ -1,6 +1,7 @@
 //! The record that a parent keeps of its children: where they are, and hashes of what was last applied.
 //!
-//! It holds no manifest, and proves no ownership. Clusters store it, so a change of form needs a new version.
+//! It holds no manifest, and proves no ownership. Clusters store it, so any change but a new optional field
+//! needs a new version.
 
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -8,6 +9,7 @@ use serde_json::Value;
 
 use crate::kinds::{Kind, group_of};
 use crate::object::Name;
+use crate::object::digest::{Digest, hex};
 use crate::rule::{RECORD_FIELD, Rule};
 
 const VERSION: u64 = 1;
@@ -88,6 +90,11 @@ impl Key {
     pub fn new(kind: &Kind, name: &Name) -> Key {
         Key { group: kind.group().into(), kind: kind.name.clone(), name: name.clone() }
     }
+
+    /// What the record files the object's notes under.
+    pub fn digest(&self) -> String {
+        hex(Digest::of(&[&self.group, &self.kind, self.name.namespace(), self.name.name()]))
+    }
 }
 
 impl Entry {
@@ -113,7 +120,7 @@ impl Record {
     /// Every record on a parent, by rule. One that is damaged is left out, since children can be found without it;
     /// one from a later release gives its version.
     pub fn all(parent: &Value) -> Vec<(String, Result<Record, u64>)> {
-        find_all(parent, |record, _| record).into_iter().map(|found| (found.rule, found.record)).collect()
+        newest(find_all(parent, |record, _| record)).into_iter().map(|found| (found.rule, found.record)).collect()
     }
 
     /// This rule's record, under its name or a former one.
@@ -137,7 +144,7 @@ pub(crate) struct Found<T> {
     pub record: Result<T, u64>,
 }
 
-/// One record for each rule. `complete` is given each record with its JSON.
+/// The records in annotations, then the one in the status. `complete` is given each record with its JSON.
 pub(super) fn find_all<T>(parent: &Value, complete: impl Fn(Record, &Value) -> T) -> Vec<Found<T>> {
     let read = |rule: &str, location, stored: &Value| {
         let record = match stored["version"].as_u64() {
@@ -150,11 +157,16 @@ pub(super) fn find_all<T>(parent: &Value, complete: impl Fn(Record, &Value) -> T
     let in_annotations = annotations.filter_map(|(key, text)| {
         read(key.strip_prefix(ANNOTATION_PREFIX)?, Location::Annotation, &serde_json::from_str(text.as_str()?).ok()?)
     });
-    let mut all: Vec<_> = in_annotations.collect();
-    // An annotation is removed when the record moves to the status, but not the reverse, so it is the newer.
     let in_status = &parent["status"][RECORD_FIELD];
-    let rule = in_status["rule"].as_str().filter(|rule| all.iter().all(|other| other.rule != *rule));
-    all.extend(rule.and_then(|rule| read(rule, Location::Status, in_status)));
+    in_annotations.chain(in_status["rule"].as_str().and_then(|rule| read(rule, Location::Status, in_status))).collect()
+}
+
+/// One record for each rule. An annotation is removed when the record moves to the status, but not the reverse, so it
+/// is the newer.
+pub(super) fn newest<T>(mut all: Vec<Found<T>>) -> Vec<Found<T>> {
+    if all.split_last().is_some_and(|(last, others)| others.iter().any(|other| other.rule == last.rule)) {
+        all.pop();
+    }
     all
 }
 

@@ -42,9 +42,10 @@ pub(super) async fn is_undisturbed(
     let (rule, json) = (parent.identity().rule, parent.json());
     let is_as_left = match inventory.earlier().and_then(|stored| stored.record.rollout.as_ref()) {
         Some(progress) => progress.ready && progress.parent == parent_hash(parent),
-        // The rule had no `rollout` then, so only the status can tell.
+        // The rule had no `rollout` then, so only the status and the listed problems can tell.
         None => {
-            rule.crd.is_none()
+            let problems = inventory.earlier().and_then(|stored| stored.extras.problems.as_ref());
+            (rule.crd.is_none() && problems.is_none())
                 || (json["status"]["observedGeneration"] == json["metadata"]["generation"]
                     && kinds::condition(json, "Ready").is_some_and(|ready| ready["status"] == "True"))
         }

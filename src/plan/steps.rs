@@ -1,24 +1,26 @@
-//! Taking a rule's steps in order. Each wanted object is expanded, decided on, written and entered in the inventory.
+//! Taking a rule's steps in order, and each child's objects in turn.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::apply::{Applied, Applier, CREATE_SUCCESSOR};
-use super::decide::{self, Action, Situation, Write};
+use super::child::{Converger, Observed};
 use super::desired::{Desired, Phase};
 use super::expand::{self, Evaluated, Generated, Items, Presence, Template, Values};
 use super::inventory::{Inventory, Pending};
-use super::journal::Journal;
+use super::journal::{Journal, Notice};
 use super::parent::Parent;
-use super::problem::{Awaited, Detail, Judge, Requeue, StepIndex, Stop, Subject, Superseded};
+use super::problem::{Awaited, Detail, Judge, StepIndex, Stop, Subject, Superseded};
 use super::world::fetch;
-use super::{Memory, Verdict, World, job};
+use super::{Memory, Verdict, World, job, marks};
 use crate::kinds::Health;
-use crate::object::{FailureKind, Name, Object};
-use crate::rule::{self, Child};
+use crate::object::{FailureKind, Object, Request, Resource, Verb};
+use crate::rule::{Action, Child};
 use crate::template::Data;
 
 /// How often a child is read again when a write finds it changed.
 const ATTEMPTS: usize = 4;
+/// No watch need tell when a namespace has gone or is back.
+const NAMESPACE_RETRY: Duration = Duration::from_secs(60);
 
 pub(super) struct Steps<'r, 'a, W> {
     pub world: &'r mut W,
@@ -28,38 +30,34 @@ pub(super) struct Steps<'r, 'a, W> {
     pub memory: &'r mut Memory,
 }
 
-/// How one wanted object was left.
-#[derive(Default)]
-struct Observed {
-    name: Option<Name>,
-    /// The live object, if there is one and it is ours.
-    live: Option<Arc<Object>>,
-    /// Its health, where that is not the live object's.
-    health: Option<Health>,
-}
-
 impl<'a, W: World> Steps<'_, 'a, W> {
     pub async fn run(mut self) -> Result<Values<'a>, Superseded> {
         let identity = self.parent.identity();
-        let mut values = Values::new(self.parent.input().operator, self.parent.json());
+        let mut values = Values::new(self.parent.input().operator, self.parent.as_templates_see_it());
         for (index, step) in identity.rule.steps.iter().enumerate() {
             let result = match &step.action {
-                rule::Action::Var(tree) => values.var(index, tree).map_err(Stop::from),
-                rule::Action::Lookup(lookup) => {
+                Action::Var(tree) => values.var(index, tree).map_err(Stop::from),
+                Action::Lookup(lookup) => {
                     expand::look_up(index, lookup, identity, &mut values, self.world, self.journal).await
                 }
-                rule::Action::Child(child) => self.child(index, child, &mut values).await,
+                Action::Child(child) => self.child(index, child, &mut values).await,
             };
-            values.push(match result {
+            let evaluated = match result {
                 Ok(evaluated) => evaluated,
                 Err(stop) => {
                     self.journal.add_stop(Subject::Step(index, None), stop)?;
                     if step.target().is_some() {
-                        self.inventory.add_pending(Pending { step: index, is_named: false });
+                        self.inventory.add_pending(Pending::Unnamed(index));
                     }
-                    Evaluated::without_data(Presence::Unknown(Awaited { step: index, object: None }))
+                    Evaluated::without_data(Presence::Unknown(Awaited::step(index)))
                 }
-            });
+            };
+            if let (Action::Child(child), Some(_)) = (&step.action, evaluated.presence.awaited())
+                && let Err(stop) = Box::pin(self.retain_unrendered(index, child, &mut values)).await
+            {
+                self.journal.add_stop(Subject::Step(index, None), stop)?;
+            }
+            values.push(evaluated);
         }
         Ok(values)
     }
@@ -73,33 +71,51 @@ impl<'a, W: World> Steps<'_, 'a, W> {
         let contexts = match values.items(step, child.each.as_ref(), child.when.as_ref(), self.inventory.claims())? {
             Items::Each(contexts) => contexts,
             Items::Waiting(presence) => {
-                self.inventory.add_pending(Pending { step: index, is_named: false });
+                self.inventory.add_pending(Pending::Unnamed(index));
                 let waiting = presence.awaited().cloned().map(Detail::Missing);
                 waiting.into_iter().for_each(|detail| self.journal.add(Subject::Step(index, None), detail));
                 return Ok(Evaluated::without_data(presence.through(index)));
             }
         };
+        let public_names = values.public_names(step);
         let (mut evaluated, mut objects) = (Evaluated::default(), Vec::new());
         for context in &contexts {
             let resource = self.world.resource(&child.target.kind).await?;
-            let (template, mut observed) =
-                (Template { step: index, child, resource, context, parent }, Observed::default());
-            let result = self.object(&template, values, &mut observed).await;
-            if result.is_err() {
-                self.inventory.add_pending(Pending { step: index, is_named: true });
+            let template = Template { step: index, child, resource, context, parent };
+            let (mut desired, mut observed) = (None, Observed::default());
+            let rendered = public_names.check(step, context);
+            let result = match rendered.and_then(|()| template.render(&Generated::stand_ins(child), values.budget())) {
+                Ok(rendered) => self.object(&template, desired.insert(rendered), values, &mut observed).await,
+                Err(error) => Err(error.into()),
+            };
+            let result = match result {
+                Err(stop) if stop.is_failure(FailureKind::NamespaceTerminating) && !child.finalizing => {
+                    self.journal.requeue_after(NAMESPACE_RETRY);
+                    desired.iter().for_each(|desired| self.inventory.forget(&desired.key));
+                    if child.each.is_some() {
+                        continue;
+                    }
+                    Err(Detail::NamespaceTerminating.into())
+                }
+                result => result,
+            };
+            if let Err(stop) = &result {
+                self.inventory.add_pending(match (&desired, stop) {
+                    (_, Stop::Problem(Detail::Taken(_))) => Pending::Taken(index),
+                    (desired, _) => Pending::Unwritten(index, desired.as_ref().map(|it| it.key.clone())),
+                });
             }
             let is_unknown = matches!(result, Err(Stop::Problem(Detail::Request(_) | Detail::Render(_))));
             let result = result.and_then(|()| self.check_health(&template, values, &observed));
             evaluated.is_unready |= result.is_err();
-            let awaited = Awaited { step: index, object: None };
             match (observed.live, &evaluated.presence) {
-                (Some(object), _) => objects.push(Data::live(object, result.is_ok())),
+                (Some(object), _) => objects.push(values.observe(object, result.is_ok())),
                 (None, Presence::Unknown(_)) => {}
-                (None, _) if is_unknown => evaluated.presence = Presence::Unknown(awaited),
-                (None, _) => evaluated.presence = Presence::Missing(awaited),
+                (None, _) if is_unknown => evaluated.presence = Presence::Unknown(Awaited::step(index)),
+                (None, _) => evaluated.presence = Presence::Missing(Awaited::step(index)),
             }
             if let Err(stop) = result {
-                self.journal.add_stop(Subject::Step(index, observed.name), stop)?;
+                self.journal.add_stop(Subject::Step(index, desired.map(|it| it.name)), stop)?;
             }
         }
         evaluated.data = if child.each.is_some() { Data::list(objects) } else { objects.pop().unwrap_or_default() };
@@ -109,7 +125,7 @@ impl<'a, W: World> Steps<'_, 'a, W> {
     fn check_health(&mut self, template: &Template, values: &mut Values, observed: &Observed) -> Result<(), Stop> {
         let Some(live) = &observed.live else { return Ok(()) };
         let own = if observed.health.is_none() { template.own_health(live, values.budget()) } else { None };
-        let judge = if own.is_some() { Judge::Rule } else { Judge::BuiltIn };
+        let judge = if template.child.ready.is_some() { Judge::Rule } else { Judge::BuiltIn };
         if own == Some(Health::Ready) && !live.health.is_ready() {
             self.inventory.note_own_ready(&template.parent.rule.steps[template.step].id);
         }
@@ -120,160 +136,114 @@ impl<'a, W: World> Steps<'_, 'a, W> {
         }
     }
 
-    /// Renders one object and brings the cluster to it.
+    fn converger<'c>(&'c mut self, desired: &'c Desired) -> Converger<'c, 'a, W> {
+        let Steps { world, parent, inventory, journal, memory } = self;
+        Converger { world: *world, parent, inventory, journal, memory, desired }
+    }
+
+    /// Brings the cluster to one object. A Secret is rendered again once its generated values are known.
     async fn object(
         &mut self,
         template: &Template<'_>,
+        desired: &mut Desired,
         values: &mut Values<'_>,
         observed: &mut Observed,
     ) -> Result<(), Stop> {
-        let child = template.child;
-        let mut desired = template.render(&Generated::stand_ins(child), values.budget())?;
-        observed.name = Some(desired.name.clone());
-        if !self.inventory.claim(&desired) {
+        if !self.inventory.claim(desired) {
             return Err(Detail::RenderedTwice.into());
         }
         let dependency = values.unready_dependency(&template.parent.rule.steps[template.step]);
-        let mut live = self.world.child(&child.target, &desired.name).await?;
+        let mut live = self.world.child(&template.child.target, &desired.name).await?;
+        if live.is_none() && job::runs_once(desired) && self.inventory.earlier().is_none() {
+            self.recall_job(desired);
+        }
         let mut result = Ok(());
         for _ in 0..ATTEMPTS {
             live.iter().for_each(|live| self.journal.saw(desired.kind(), live));
-            if !child.generate.is_empty() {
-                let draw = |length| self.world.random(length).inspect(|value| self.journal.saw_generated(value));
-                desired = template.render(&Generated::of(child, live.as_deref(), draw)?, values.budget())?;
+            let lost = self.generate(template, desired, live.as_deref(), values)?;
+            result = self.converger(desired).converge(live.as_ref(), dependency, observed).await;
+            // A write that got no answer may have been stored.
+            if !lost.is_empty() && result.as_ref().err().is_none_or(|stop| stop.is_failure(FailureKind::Transient)) {
+                let notice = Notice::Regenerated(desired.step, desired.name.clone(), lost);
+                if result.is_ok() { self.journal.warn(&notice) } else { self.journal.warn_once(notice) }
             }
-            result = self.converge(&desired, live.as_ref(), dependency, observed).await;
             if !result.as_ref().is_err_and(|stop| stop.is_failure(FailureKind::Stale)) {
                 break;
             }
             live = fetch(self.world, &desired.resource, &desired.name).await?.map(|fetched| fetched.object);
         }
         if !matches!(result, Err(Stop::Superseded)) {
-            result = self.protect(&desired, observed).await.and(result);
+            result = self.converger(desired).mend_retention(observed).await.and(result);
         }
         let is_wanted = desired.policy.phase == Phase::Finalize || !self.parent.is_deleting();
         if self.parent.input().mode.keep_manifests && is_wanted {
-            self.journal.keep_manifest(&desired.id, desired.manifest);
+            self.journal.keep_manifest(&desired.id, desired.manifest.take());
         }
         result
     }
 
-    /// Decides on one object, and does what was decided.
-    async fn converge(
+    /// Puts a Secret's generated values in `desired`, and gives the keys whose earlier value is lost.
+    fn generate(
         &mut self,
-        desired: &Desired,
-        live: Option<&Arc<Object>>,
-        unready_dependency: Option<StepIndex>,
-        observed: &mut Observed,
+        template: &Template,
+        desired: &mut Desired,
+        live: Option<&Object>,
+        values: &mut Values,
+    ) -> Result<Vec<String>, Stop> {
+        if !desired.kind().is_secret() {
+            return Ok(Vec::new());
+        }
+        let known = self.inventory.notes(&desired.key).and_then(|notes| notes.generated.as_deref());
+        let draw = |length| self.world.random(length).inspect(|value| self.journal.saw_generated(value));
+        let generated = Generated::of(template.child, live, known, draw)?;
+        if !generated.is_empty() || !desired.generated.is_empty() {
+            *desired = template.render(&generated, values.budget())?;
+        }
+        let overridden = generated.overridden();
+        if !overridden.is_empty() {
+            self.journal.warn_once(Notice::GeneratedWins(desired.step, desired.name.clone(), overridden));
+        }
+        let mut lost = generated.into_drawn();
+        lost.retain(|key| self.inventory.has_generated(desired, template.child, key, live));
+        Ok(lost)
+    }
+
+    /// With the record lost, a child that comes after a `once` Job shows that the Job was started.
+    fn recall_job(&mut self, job: &Desired) {
+        let parent = self.parent.identity();
+        let follows =
+            |id: &str| parent.rule.children().any(|(step, _)| step.id == id && step.inputs.after.contains(&job.step));
+        let is_evidence = |(resource, object): &(Arc<Resource>, Arc<Object>)| {
+            let meta = object.meta();
+            // These may be left from an earlier parent with the same name.
+            let is_older = meta.is_retained(&resource.kind) || (meta.controller().is_some() && !parent.controls(&meta));
+            !is_older && !meta.is_deleting() && meta.stamp().is_some_and(|stamp| follows(stamp.child))
+        };
+        if self.world.stamped().iter().any(is_evidence) {
+            self.inventory.note_starting(job);
+        }
+    }
+
+    /// Retention needs no template, so it takes effect on the objects of a child that waits or cannot be rendered.
+    async fn retain_unrendered(
+        &mut self,
+        index: StepIndex,
+        child: &Child,
+        values: &mut Values<'_>,
     ) -> Result<(), Stop> {
-        let (input, parent) = (self.parent.input(), self.parent.identity());
-        let situation = Situation {
-            entry: self.inventory.entry(&desired.key),
-            repair_delay: self.memory.repair_delay(&desired.key, input.now),
-            departed: &self.memory.departed,
-            unready_dependency,
-            ..situation(self.parent, desired, live)
-        };
-        let action = decide::decide(&situation);
-        observed.health = None;
-        observed.live = match action {
-            Action::Keep => live.cloned(),
-            Action::Refuse(_) => None,
-            _ => situation.ours().cloned(),
-        };
-        match action {
-            Action::Keep => live.into_iter().for_each(|live| self.inventory.enter(desired, parent, live)),
-            Action::Observe => {}
-            Action::Finished(finished) => {
-                observed.live = Some(job::stand_in(&desired.name, &finished));
-                observed.health = Some(if finished.failed {
-                    Health::Failed("it was cleaned up since".into())
-                } else {
-                    Health::Ready
-                });
-                self.inventory.set_finished(&desired.key, finished);
-            }
-            Action::Refuse(detail) => {
-                self.inventory.forget(&desired.key);
-                return Err(detail.into());
-            }
-            Action::Wait(detail) => {
-                match detail {
-                    // No watch tells when an object that is yet to be adopted has gone.
-                    Detail::Terminating if observed.live.is_none() => self.journal.requeue(Requeue::WithBackoff),
-                    Detail::Contested(..) if self.memory.note_contested(&desired.key) => {
-                        self.journal.warn_of(desired.subject(), detail.clone());
-                    }
-                    _ => {}
-                }
-                return Err(detail.into());
-            }
-            Action::Write(write) => {
-                let mut applier = Applier { world: self.world, parent: self.parent, journal: self.journal };
-                let applied = applier.write(&situation, &write).await?;
-                let object = self.complete(desired, live, &write, applied).await?;
-                self.inventory.enter(desired, parent, &object);
-                let is_assumed = input.mode.assume_ready && write.extent == decide::Extent::Manifest;
-                (observed.live, observed.health) = (Some(object), is_assumed.then_some(Health::Ready));
-            }
+        let parent = self.parent.identity();
+        let step = &parent.rule.steps[index];
+        if self.parent.is_paused() || !self.inventory.has_unrendered(index) || !values.is_any_retained(step, child) {
+            return Ok(());
+        }
+        for it in self.inventory.candidates(self.world.stamped()) {
+            let live = it.seen.filter(|_| it.id == step.id && !self.inventory.is_claimed(&it.key));
+            let Some(patch) = live.and_then(|live| marks::retention_patch(parent, &it.kind, &live)) else { continue };
+            self.parent.confirm(self.world).await?;
+            let resource = &self.world.resource(&it.kind).await?;
+            self.world.send(Request { resource, name: &it.name, verb: Verb::Patch(&patch) }).await?;
+            self.journal.changed(Verdict::Updated, &it.id, &it.kind, &it.name);
         }
         Ok(())
-    }
-
-    /// Creates the successor of an object that was deleted, and notes the change that a write made.
-    async fn complete(
-        &mut self,
-        desired: &Desired,
-        before: Option<&Arc<Object>>,
-        write: &Write,
-        mut applied: Applied,
-    ) -> Result<Arc<Object>, Stop> {
-        let mut verdict = write.verdict;
-        let object = loop {
-            let Applied::Written(object) = applied else {
-                self.inventory.forget(&desired.key);
-                verdict = CREATE_SUCCESSOR.verdict;
-                applied = Box::pin(self.write(desired, None, &CREATE_SUCCESSOR)).await?;
-                continue;
-            };
-            break object;
-        };
-        if before.is_none_or(|before| before.version != object.version || before.text() != object.text()) {
-            self.journal.changed(verdict, &desired.id, desired.kind(), &desired.name);
-            if verdict == Verdict::Repaired {
-                self.memory.note_repair(&desired.key, self.parent.input().now);
-            }
-        }
-        Ok(object)
-    }
-
-    async fn write(&mut self, desired: &Desired, live: Option<&Arc<Object>>, write: &Write) -> Result<Applied, Stop> {
-        let situation = situation(self.parent, desired, live);
-        Applier { world: self.world, parent: self.parent, journal: self.journal }.write(&situation, write).await
-    }
-
-    /// Makes sure that a retained child is so, whatever came of its apply.
-    async fn protect(&mut self, desired: &Desired, observed: &mut Observed) -> Result<(), Stop> {
-        let live = observed.live.clone();
-        if let Some(write) = decide::protect(&situation(self.parent, desired, live.as_ref())) {
-            let applied = Box::pin(self.write(desired, live.as_ref(), &write)).await?;
-            observed.live = Some(Box::pin(self.complete(desired, live.as_ref(), &write, applied)).await?);
-        }
-        Ok(())
-    }
-}
-
-/// The situation of an object that has no past, and nothing to wait for.
-fn situation<'s, 'a: 's>(parent: &Parent<'a>, desired: &'s Desired, live: Option<&'s Arc<Object>>) -> Situation<'s> {
-    Situation {
-        desired,
-        live,
-        entry: None,
-        parent: parent.identity(),
-        parent_is_deleting: parent.is_deleting(),
-        parent_is_paused: parent.is_paused(),
-        unready_dependency: None,
-        repair_delay: None,
-        departed: &[],
     }
 }

@@ -2,12 +2,15 @@
 //!
 //! A release that does not know an optional field skips it, so these need no new version.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Reason;
-use super::record::{self, Found, Record};
-use crate::rule::Rule;
+use super::record::{self, Found, Location, Record};
+use crate::kinds;
+use crate::rule::{RECORD_FIELD, Rule};
 
 /// What joins the problems in a condition's message.
 pub(crate) const SEPARATOR: &str = "; ";
@@ -33,6 +36,70 @@ pub(crate) struct Extras {
     /// The seal of the parent, in an annotation that lists problems. Other objects inherit annotations.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seal: Option<u32>,
+    /// More about some children, by the hash of their kind and name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub notes: BTreeMap<String, Notes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
+    /// Of a Deployment, whose generation rises with the annotation that holds this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generation: Option<Generation>,
+    /// A hash of the status fields as they were sent and as the server stored them, where it filled in defaults.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub defaulted_status: Option<String>,
+}
+
+/// What is known of one child beyond its entry. It is tied to the object's UID, so a fixture has none.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Notes {
+    /// A hash of that UID.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub object: String,
+    /// Under `update: recreate`: a hash of what the rule gave, without the engine's marks, salted with the UID.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rendered: Option<String>,
+    /// The keys of a Secret that were generated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generated: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<Kept>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run: Option<Run>,
+}
+
+/// A value that the server kept, though the rule dropped it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Kept {
+    /// As `managedFields` would name it.
+    pub field: Vec<String>,
+    /// A hash of the value, salted with the UID.
+    pub value: String,
+}
+
+/// What is known of a `once` Job that has not finished.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Run {
+    /// It was seen to fail, so whoever deletes it means it to run again.
+    Failed,
+    /// A record that the parent's author could have written says that the Job with this hash has finished.
+    Claimed(String),
+}
+
+/// Which engine wrote the record, while another writes it too.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Signature {
+    pub engine: String,
+    /// How many reports were overwritten.
+    pub count: u32,
+}
+
+/// While the parent has the generation `stored`, templates see `shown`: the one before our own writes raised it.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Generation {
+    pub stored: i64,
+    pub shown: i64,
 }
 
 /// A problem, with no Secret's value in it.
@@ -70,16 +137,43 @@ impl Stored {
         *self == Stored::new(&self.record.rule)
     }
 
-    /// Every record on a parent. Optional fields that cannot be read count as absent.
-    pub fn all(parent: &Value) -> Vec<Found<Stored>> {
+    /// Optional fields that cannot be read count as absent.
+    fn find_all(parent: &Value) -> Vec<Found<Stored>> {
         record::find_all(parent, |record, json| Stored {
             record,
             extras: Extras::deserialize(json).unwrap_or_default(),
         })
     }
 
+    /// Every rule's record on a parent.
+    pub fn all(parent: &Value) -> Vec<Found<Stored>> {
+        record::newest(Stored::find_all(parent))
+    }
+
     /// This rule's record, under its name or a former one.
     pub fn of(rule: &Rule, parent: &Value) -> Option<Found<Stored>> {
         record::of_rule(rule, Stored::all(parent))
+    }
+
+    /// The record to act on, where it belongs in the status. The parent's author can write an annotation, but not the
+    /// status. So an annotation counts in full only if the status shows that the engine served the parent without
+    /// keeping a record there.
+    pub(super) fn in_status(rule: &Rule, parent: &Value) -> Option<Result<Stored, u64>> {
+        let (in_status, in_annotations) =
+            Stored::find_all(parent).into_iter().partition(|it| it.location == Location::Status);
+        if let Some(found) = record::of_rule(rule, in_status) {
+            return Some(found.record);
+        }
+        let found = record::of_rule(rule, in_annotations)?.record;
+        if parent["status"].get(RECORD_FIELD).is_none() && kinds::condition(parent, "Ready").is_some() {
+            return Some(found);
+        }
+        let mut stored = found.ok()?;
+        for entry in &mut stored.record.children {
+            if let Some(finished) = entry.finished.take() {
+                stored.extras.notes.entry(entry.key().digest()).or_default().run = Some(Run::Claimed(finished.job));
+            }
+        }
+        Some(Ok(stored))
     }
 }

@@ -4,9 +4,10 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use super::Problem;
 use super::mask::{Exposure, Mask};
-use super::problem::{Awaited, Detail, Finding, Holder, Judge, Rival, Subject};
+use super::problem::{Awaited, Detail, Finding, Holder, Judge, Obstacle, Rival, Subject};
 use super::stored::Listed;
 use crate::object::Name;
+use crate::object::stamp::RERUN_ANNOTATION;
 use crate::rule::Rule;
 
 const MAX_MESSAGE: usize = 1024;
@@ -55,7 +56,7 @@ impl Wording<'_> {
         };
         let beside_child = match detail {
             _ if child.is_none() => message.clone(),
-            Detail::Unready(why, _) | Detail::Failed(why) => self.mask.show_text(why, self.exposure(subject)),
+            Detail::Unready(why, _) | Detail::Failed(why) => self.mask.show_text(why, self.exposure(subject, detail)),
             _ => text,
         };
         let cause = BuildHasherDefault::<DefaultHasher>::new().hash_one((reason, self.cause(subject, detail)));
@@ -73,9 +74,11 @@ impl Wording<'_> {
         }
     }
 
-    fn exposure(&self, subject: &Subject) -> Exposure {
+    fn exposure(&self, subject: &Subject, detail: &Detail) -> Exposure {
         let rule = self.rule;
         Exposure::secret_if(match subject {
+            // A `ready` reads what the child's controller wrote, which can be anything.
+            _ if matches!(detail, Detail::Unready(_, Judge::Rule)) => true,
             Subject::Whole | Subject::Pruning(..) => false,
             Subject::Parent => rule.watch.kind.is_secret(),
             Subject::Step(index, _) => rule.steps[*index].inputs.secret,
@@ -102,7 +105,7 @@ impl Wording<'_> {
     }
 
     fn text(&self, subject: &Subject, detail: &Detail) -> String {
-        let (mask, exposure) = (self.mask, self.exposure(subject));
+        let (mask, exposure) = (self.mask, self.exposure(subject, detail));
         let (object, object_in_full) = match subject {
             Subject::Step(index, Some(name)) => {
                 let kind = self.kind_of(*index);
@@ -113,12 +116,51 @@ impl Wording<'_> {
         match detail {
             Detail::Render(error) => mask.show_error(error, exposure),
             Detail::Request(failure) => mask.show_failure(failure, exposure),
+            Detail::NotReplaced(failure, obstacle) => {
+                let why = match obstacle {
+                    Obstacle::Retained => {
+                        "it is retained or holds data; revert the change, or save the data and delete it"
+                    }
+                    Obstacle::Unchanged => {
+                        "the rule's rendering of it is not known to have changed; undo what changed it, or delete it"
+                    }
+                    Obstacle::RivalEngine => "another engine serves this parent too",
+                };
+                format!("{}; {object} is not recreated, since {why}", mask.show_failure(failure, exposure))
+            }
+            Detail::QuotaLags => format!("waiting for the room that the old {object} took"),
+            Detail::Kept(fields) => format!(
+                "the server keeps {} on {object}, though the rule no longer sets it; set it again, or delete the object to have it made anew",
+                mask.show_text(fields, exposure)
+            ),
+            Detail::EndUnseen(token) => format!(
+                "{object} is gone, and nobody saw how it ended; to run it again, annotate the parent with {RERUN_ANNOTATION}={token}"
+            ),
+            Detail::NamespaceTerminating => format!("the namespace of {object_in_full} is being deleted"),
+            Detail::StillTerminating(finalizers) if finalizers.is_empty() => "it is still terminating".into(),
+            Detail::StillTerminating(finalizers) => format!("it is held by the finalizer {}", finalizers.join(", ")),
+            Detail::RivalEngine(name) => {
+                let rival =
+                    name.as_ref().map_or("another engine or controller".into(), |name| format!("the engine {name}"));
+                format!(
+                    "{rival} keeps overwriting this one's report, so both are slowed and nothing is pruned; stop one of them"
+                )
+            }
+            Detail::Feedback => format!(
+                "{} changes with each of the engine's own writes, so it is no longer written; do not render it from \
+                 what those change, such as a resourceVersion",
+                if matches!(subject, Subject::Whole) { "the status" } else { &object }
+            ),
+            Detail::EndlessChain(rules) => format!(
+                "it gets no children, since the rules {} make each other's parents without end; keep their children out of `watch.selector`",
+                rules.join(", ")
+            ),
             Detail::Unready(why, _) => format!("{object} is not ready: {}", mask.show_text(why, exposure)),
             Detail::Failed(why) => format!("{object} has failed: {}", mask.show_text(why, exposure)),
             Detail::Missing(Awaited { step, object }) => {
                 let label = self.rule.steps[*step].label();
                 match object {
-                    Some(name) => format!("waiting for {} {name} ({label})", self.kind_of(*step)),
+                    Some(name) => format!("waiting for {} {} ({label})", self.kind_of(*step), mask.show_name(name)),
                     None => format!("waiting for {label}"),
                 }
             }
@@ -171,8 +213,9 @@ impl Wording<'_> {
         let text = match detail {
             Detail::Missing(Awaited { step, .. }) => self.rule.steps[*step].label(),
             Detail::Taken(Holder::Controller { kind, .. } | Holder::Parent { kind, .. }) => kind.clone(),
+            Detail::EndUnseen(_) => String::new(),
             // The server names the object in its own ways.
-            Detail::Request(_) | Detail::Render(_) => {
+            Detail::Request(_) | Detail::NotReplaced(..) | Detail::Render(_) => {
                 let names = || object.into_iter().chain([self.parent]);
                 let is_name = |word: &&str| names().any(|name| [name.namespace(), name.name()].contains(word));
                 let text = self.text(&nameless, detail);

@@ -46,6 +46,11 @@ pub trait World: Send {
 
     /// Whether it is this parent's turn in a rollout.
     fn admit(&mut self) -> bool;
+
+    /// What this engine is called to another that serves the same parent.
+    fn engine_name(&self) -> String {
+        "bylaw".into()
+    }
 }
 
 /// Reads an object live. None if there is none.

@@ -36,7 +36,7 @@ pub(super) fn of(case: &Case, rules: &[Arc<Rule>]) -> Result<Planned, Diagnostic
     })
 }
 
-fn planned(rule: &Rule, Report { outcome, problems }: Report) -> Planned {
+fn planned(rule: &Rule, Report { outcome, problems, .. }: Report) -> Planned {
     let mut result = Planned::default();
     let mut children = Map::new();
     for (step, child) in rule.children() {

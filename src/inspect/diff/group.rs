@@ -40,7 +40,13 @@ pub fn groups(changes: &[Change]) -> Vec<Group<'_>> {
 pub fn problem_groups(problems: &[Problem]) -> Vec<Vec<&Problem>> {
     let nameless = |problem: &Problem| {
         let (namespace, name) = problem.parent.split_once('/').unwrap_or(("", &problem.parent));
-        let forms = [format!("{namespace}/{name}"), format!("\"{name}\""), format!(" {name} ")];
+        let forms = [
+            format!("{namespace}/{name}"),
+            format!("\"{name}\""),
+            format!(" {name} "),
+            format!("\"{name}-"),
+            format!(" {name}-"),
+        ];
         forms.iter().fold(problem.message.clone(), |message, form| message.replace(form, " "))
     };
     gather(problems.iter().map(|problem| ((&problem.reason, nameless(problem)), problem)))

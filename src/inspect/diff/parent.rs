@@ -76,7 +76,8 @@ pub(super) async fn plan(
         mode: Mode { assume_ready: true, ..Mode::default() },
     };
     let mut rehearsal = Rehearsal::new(setting, &resource.kind, parent, children);
-    let Report { outcome, problems } = plan::reconcile_in_detail(&input, &mut Memory::default(), &mut rehearsal).await;
+    let Report { outcome, problems, .. } =
+        plan::reconcile_in_detail(&input, &mut Memory::default(), &mut rehearsal).await;
 
     let new_change = |action, id, kind: &Kind, name: &Name, fields: Vec<Field>| Change {
         parent: parent.name.to_string(),
@@ -159,9 +160,8 @@ fn restarts_pods(kind: &Kind, change: &Change, after: &Value) -> bool {
     let rolls = after["spec"]["updateStrategy"]["type"] != "OnDelete" && after["spec"]["paused"] != true;
     let is_recreated = change.action == Action::Recreate;
     match (kind.group(), kind.name.as_str()) {
-        ("apps", "Deployment" | "StatefulSet" | "DaemonSet") => {
-            is_recreated || (rolls && changes("spec.template.", ""))
-        }
+        ("apps", "Deployment" | "DaemonSet") if is_recreated => true,
+        ("apps", "Deployment" | "StatefulSet" | "DaemonSet") => rolls && changes("spec.template.", ""),
         ("apps", "ReplicaSet") | ("batch", "Job") => is_recreated,
         ("", "Pod") => is_recreated || changes("spec.containers[", "].image"),
         _ => false,

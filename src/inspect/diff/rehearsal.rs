@@ -49,6 +49,8 @@ pub(super) struct Trace {
     deleted: bool,
     /// Its `managedFields`, if the plan took fields over from other managers.
     owners: Option<Vec<Value>>,
+    /// The last dry run that passed, of what an apply would give once the way is cleared.
+    trial: Option<Arc<Object>>,
 }
 
 pub(super) struct Rehearsal<'a> {
@@ -93,6 +95,17 @@ impl<'a> Rehearsal<'a> {
         installed::stored_resource(&crd.manifest)
     }
 
+    /// The patch that does to the stored object what the plan's last write and this patch would do together.
+    fn on_top_of_last_write(&mut self, kind: &Kind, name: &Name, patch: &Value) -> Value {
+        let Trace { before: Some(before), after: Some(after), .. } = self.trace(kind, name) else {
+            return patch.clone();
+        };
+        let mut wanted = after.to_json();
+        json::merge(&mut wanted, patch.clone());
+        json::drop_nulls(&mut wanted);
+        json::merge_patch(&before.to_json(), &wanted).unwrap_or_else(|| patch.clone())
+    }
+
     /// Makes up for the failures that come only from an earlier write having been a dry run.
     async fn apply(&mut self, resource: &Arc<Resource>, name: &Name, body: &Value) -> Result<Fetched, Failure> {
         let (kind, as_sent) = (&resource.kind, || Ok(Fetched::new(body.clone())));
@@ -102,7 +115,7 @@ impl<'a> Rehearsal<'a> {
         if trace.deleted {
             return as_sent();
         }
-        let taken_over = trace.owners.clone().zip(trace.before.clone());
+        let (taken_over, trial) = (trace.owners.clone().zip(trace.before.clone()), trace.trial.clone());
         let send = async |verb: Verb<'_>| self.ask(Request { resource, name, verb }).await;
         match (send(Verb::Apply(body)).await, taken_over) {
             (Err(failure), _) if failure.kind == FailureKind::NotFound && is_namespace_new => as_sent(),
@@ -116,13 +129,9 @@ impl<'a> Rehearsal<'a> {
                     None => Ok(reply),
                 }
             }
-            // What stands in the way would be ours to drop by now. A merge patch drops it too.
-            (Err(failure), Some(_)) if failure.kind == FailureKind::Invalid => {
-                let mut patch = body.clone();
-                if patch["spec"]["strategy"]["type"] == "Recreate" {
-                    patch["spec"]["strategy"]["rollingUpdate"] = Value::Null;
-                }
-                send(Verb::Patch(&patch)).await.or(Err(failure))
+            // What stands in the way would be gone by now.
+            (Err(failure), _) if failure.kind == FailureKind::Invalid => {
+                trial.map(|object| Fetched { object, managed_fields: Vec::new() }).ok_or(failure)
             }
             (reply, _) => reply,
         }
@@ -187,11 +196,16 @@ impl World for Rehearsal<'_> {
         }
         let reply = match verb {
             Verb::Apply(body) => self.apply(resource, name, body).await?,
+            Verb::Patch(patch) => {
+                let patch = self.on_top_of_last_write(kind, name, patch);
+                self.ask(Request { verb: Verb::Patch(&patch), ..request }).await?
+            }
             _ => self.ask(request).await?,
         };
         match verb {
             Verb::Get => self.saw(kind, &reply.object),
-            Verb::Delete { .. } => self.trace(kind, name).deleted = true,
+            Verb::Delete { .. } | Verb::DeleteOrphaning { .. } => self.trace(kind, name).deleted = true,
+            Verb::DryRunPatch(_) => self.trace(kind, name).trial = Some(reply.object.clone()),
             Verb::DryRunCreate(_) => {}
             Verb::Patch(patch) if patch["metadata"]["managedFields"].is_array() => {
                 self.trace(kind, name).owners = patch["metadata"]["managedFields"].as_array().cloned();

@@ -26,7 +26,7 @@ pub(super) struct Served {
 }
 
 impl Served {
-    /// Whether a rule is meant to serve this object, which has no record.
+    /// Whether a rule is meant to serve this object, which has no record in its status.
     pub fn awaits(&self, object: &Value) -> bool {
         let stamp = object["metadata"]["annotations"][STAMP_ANNOTATION].as_str().and_then(Stamp::parse);
         // A rule does not serve its own children.

@@ -19,6 +19,7 @@ use crate::object::stamp::Stamp;
 use crate::object::{Failure, FailureKind, Name, Object};
 use crate::plan::record::{Entry, Location};
 use crate::plan::stored::Stored;
+use crate::rule::RECORD_FIELD;
 
 #[derive(Default, Serialize)]
 pub struct Survey {
@@ -51,9 +52,9 @@ pub async fn survey(mirror: &Mirror, question: &Question<'_>) -> Result<Survey> 
         for object in objects {
             let json = object.to_json();
             let found = Stored::all(&json);
-            // The engine writes conditions only under a rule with `crd`, which keeps its record in the status.
+            // The engine writes conditions only under a rule with `crd`, whose record is in the status if that can hold it.
             let reporter = found.iter().find(|it| it.location == Location::Status).map(|it| it.rule.clone());
-            let is_awaited = found.is_empty() && served.awaits(&json);
+            let is_awaited = json["status"].get(RECORD_FIELD).is_none() && served.awaits(&json);
             let mut records: Vec<Stored> = found.into_iter().filter_map(|it| it.record.ok()).collect();
             children.read(records.iter().flat_map(|it| &it.record.children)).await;
             records.retain(|stored| !children.is_inherited(stored, &resource.kind, &object.name));

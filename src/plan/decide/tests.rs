@@ -1,8 +1,12 @@
 //! The decision, over update policy, retention and the state of the live object.
 
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::plan::stored::Run;
 use crate::plan::testing::Family;
 
 fn family(keys: &str, text: &str) -> Family {
@@ -16,6 +20,10 @@ fn situation<'a>(desired: &'a Desired, parent: &'a Identity<'a>) -> Situation<'a
         desired,
         live: None,
         entry: None,
+        notes: None,
+        parent_has_rival: false,
+        parent_feeds_itself: false,
+        may_rerun: false,
         parent,
         parent_is_deleting: false,
         parent_is_paused: false,
@@ -132,30 +140,196 @@ fn a_child_that_turns_retained_is_protected_unless_its_parent_is_paused() {
     for (before, now, parent_is_paused, expected) in table {
         let (desired, parent, live) = (now.desired(0), now.identity(), before.live(0, &json!({})));
         let situation = Situation { live: Some(&live), parent_is_paused, ..situation(&desired, &parent) };
-        assert_eq!(protect(&situation).is_some(), expected);
+        assert_eq!(mend_retention(&situation).is_some(), expected);
     }
 }
 
 #[test]
-fn a_refusal_leads_through_the_remedies_that_fit_and_then_is_reported() {
-    use {FailureKind::*, Remedy::*};
-    let drift = json!({"data": {"text": "x"}});
+fn a_once_job_that_is_gone_runs_again_only_if_it_is_known_not_to_have_finished() {
+    let family = Family::new("children: {j: {update: once, template: {apiVersion: batch/v1, kind: Job}}}");
+    let (desired, parent, entry) = (family.desired(0), family.identity(), family.entry(0));
+    let usual = Situation { entry: Some(&entry), ..situation(&desired, &parent) };
+    let complete = json!({"status": {"conditions": [{"type": "Complete", "status": "True"}]}});
+    let [running, complete] = [json!({}), complete].map(|patch| [family.live(0, &patch)]);
+    let hash = job::finished(&desired, &parent, &complete[0]).unwrap().job;
+    let [failed, forged, unproven] = [Run::Failed, Run::Claimed("0".into()), Run::Claimed(hash)]
+        .map(|run| Notes { run: Some(run), ..Notes::default() });
     let table = [
-        ("update: apply", json!({}), Invalid, vec![]),
-        ("update: apply", drift.clone(), Invalid, vec![TakeOverFields]),
-        ("update: recreate", json!({}), Invalid, vec![Recreate]),
-        ("update: recreate", drift, Invalid, vec![TakeOverFields, Recreate]),
-        ("update: recreate", json!({}), Forbidden, vec![]),
-        ("update: recreate", json!({}), Transient, vec![]),
-        ("update: recreate, adopt: true", unmarked(), Invalid, vec![TakeOverFields]),
+        (Situation { entry: None, ..usual }, "Created"),
+        (usual, "EndUnseen"),
+        (Situation { may_rerun: true, ..usual }, "Repaired"),
+        (Situation { departed: &running, ..usual }, "Repaired"),
+        (Situation { departed: &complete, ..usual }, "Finished"),
+        (Situation { notes: Some(&failed), ..usual }, "Repaired"),
+        (Situation { notes: Some(&forged), ..usual }, "Repaired"),
+        (Situation { notes: Some(&unproven), ..usual }, "EndUnseen"),
     ];
-    for (keys, patch, kind, expected) in table {
-        let (before, now) = (family(keys, "old"), family(keys, "new"));
-        let (desired, parent, live, entry) = (now.desired(0), now.identity(), before.live(0, &patch), before.entry(0));
-        let situation = Situation { live: Some(&live), entry: Some(&entry), ..situation(&desired, &parent) };
-        let Action::Write(write) = decide(&situation) else { panic!("{keys} gives no write") };
-        let next = |tried| after_refusal(&situation, &write, &Failure::new(kind, "field is immutable"), tried);
-        let remedies: Vec<_> = std::iter::successors(next(None), |tried| next(Some(*tried))).collect();
-        assert_eq!(remedies, expected, "{keys}, {patch}, {kind:?}");
+    for (index, (situation, expected)) in table.iter().enumerate() {
+        assert!(name(&decide(situation)).starts_with(expected), "row {index}: {:?}", decide(situation));
+    }
+}
+
+const IMMUTABLE: &str = r#"Thing "a" is invalid: spec.text: Invalid value: "new": field is immutable"#;
+const POLICY: &str = r#"things "a" is forbidden: ValidatingAdmissionPolicy 'p' with binding 'b' denied request: "#;
+
+/// Each with whether it says that a field is immutable.
+fn refusals() -> Vec<(Failure, bool)> {
+    let of = |code, message: String, field: Option<&str>| {
+        let causes = json!([{"reason": "FieldValueInvalid", "field": field}]);
+        Failure::from_status(code, &json!({"message": message, "details": {"causes": causes}}))
+    };
+    vec![
+        (of(422, IMMUTABLE.into(), Some("spec.text")), true),
+        (of(403, format!("{POLICY}spec.text is immutable"), None), true),
+        (
+            of(
+                422,
+                IMMUTABLE.replace("\"new\": field is immutable", "\"field is immutable\": too long"),
+                Some("spec.text"),
+            ),
+            false,
+        ),
+        (of(422, format!("{POLICY}change freeze"), None), false),
+        (of(403, "things \"a\" is forbidden: User \"u\" cannot patch".into(), None), false),
+        (of(500, "etcd is immutable".into(), None), false),
+    ]
+}
+
+/// What the record says of the child.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Memory {
+    Whole,
+    /// As an earlier release wrote it.
+    WithoutNotes,
+    Lost,
+}
+
+/// A child that was applied, and what has happened since.
+#[derive(Debug, Clone)]
+struct History {
+    kind: &'static str,
+    update: &'static str,
+    /// Its `delete`, before and now.
+    delete: [&'static str; 2],
+    /// Its id, before and now, which is among the engine's marks.
+    id: [&'static str; 2],
+    text: [&'static str; 2],
+    /// What others did to it.
+    patch: Value,
+    memory: Memory,
+    has_rival: bool,
+    refusal: usize,
+}
+
+impl History {
+    fn changed() -> History {
+        let (delete, id, text) = (["cascade"; 2], ["c"; 2], ["old", "new"]);
+        let (kind, update, patch) = ("example.com/v1, kind: Thing", "recreate", json!({}));
+        History { kind, update, delete, id, text, patch, memory: Memory::Whole, has_rival: false, refusal: 0 }
+    }
+
+    fn remedy(&self) -> Option<Remedy> {
+        let History { kind, update, .. } = self;
+        let [before, now] = [0, 1].map(|at| {
+            let (id, delete, text) = (self.id[at], self.delete[at], self.text[at]);
+            let template = format!("{{apiVersion: {kind}, spec: {{volumeName: {text}}}}}");
+            Family::new(&format!(
+                "children: {{{id}: {{adopt: true, update: {update}, delete: {delete}, template: {template}}}}}"
+            ))
+        });
+        let (desired, parent, live, inventory) =
+            (now.desired(0), now.identity(), before.live(0, &self.patch), before.inventory());
+        let situation = Situation {
+            live: Some(&live),
+            entry: inventory.entry(&desired.key).filter(|_| self.memory != Memory::Lost),
+            notes: inventory.notes(&desired.key).filter(|_| self.memory == Memory::Whole),
+            parent_has_rival: self.has_rival,
+            ..situation(&desired, &parent)
+        };
+        let is_applied = matches!(decide(&situation), Action::Write(Write { extent: Extent::Manifest, .. }));
+        let refusal = &refusals()[self.refusal].0;
+        let remedy = after_refusal(&situation, refusal, None).filter(|_| is_applied);
+        assert_eq!(remedy.and_then(|tried| after_refusal(&situation, refusal, Some(tried))), None);
+        remedy
+    }
+}
+
+#[test]
+fn a_refused_child_is_replaced_only_for_an_immutable_field_that_the_rule_changed() {
+    use {Obstacle::*, Remedy::*};
+    let (changed, drift) = (History::changed, json!({"spec": {"volumeName": "x"}}));
+    let table = [
+        (changed(), Some(Replace)),
+        (History { refusal: 1, ..changed() }, Some(Replace)),
+        (History { patch: drift.clone(), ..changed() }, Some(Replace)),
+        (History { memory: Memory::WithoutNotes, ..changed() }, Some(Replace)),
+        (History { refusal: 2, ..changed() }, Some(RemoveClashes)),
+        (History { refusal: 3, ..changed() }, None),
+        (History { update: "apply", ..changed() }, None),
+        (History { patch: unmarked(), ..changed() }, None),
+        (History { delete: ["retain", "cascade"], ..changed() }, Some(Explain(Retained))),
+        (History { kind: "v1, kind: PersistentVolumeClaim", ..changed() }, Some(Explain(Retained))),
+        (History { text: ["old"; 2], patch: drift, ..changed() }, Some(Explain(Unchanged))),
+        (History { text: ["old"; 2], id: ["c", "d"], ..changed() }, Some(Explain(Unchanged))),
+        (History { memory: Memory::Lost, ..changed() }, Some(Explain(Unchanged))),
+        (History { has_rival: true, ..changed() }, Some(Explain(RivalEngine))),
+    ];
+    for (history, expected) in table {
+        assert_eq!(history.remedy(), expected, "{history:?}");
+    }
+}
+
+/// Each part is mostly such as would allow a replacement, so that most histories miss that by one part or two.
+fn histories() -> impl Strategy<Value = History> {
+    fn mostly<T: Clone + std::fmt::Debug + 'static>(values: Vec<T>) -> impl Strategy<Value = T> {
+        prop_oneof![Just(values[0].clone()), select(values)]
+    }
+    let patches = vec![
+        json!({}),
+        json!({"spec": {"volumeName": "edited"}}),
+        json!({"metadata": {"uid": "restored", "ownerReferences": null}}),
+        json!({"metadata": {"annotations": {"bylaw.dev/delete": "retain"}}}),
+        json!({"metadata": {"labels": {"bylaw.dev/shard": "moved"}}}),
+        unmarked(),
+    ];
+    let parts = (
+        mostly(vec!["example.com/v1, kind: Thing", "v1, kind: PersistentVolumeClaim"]),
+        mostly(vec!["recreate", "apply", "once"]),
+        mostly(vec![["cascade"; 2], ["cascade", "retain"], ["retain", "cascade"], ["retain"; 2]]),
+        select(vec![["c"; 2], ["c", "d"]]),
+        select(vec![["old", "new"], ["old"; 2]]),
+        select(patches),
+        select(vec![Memory::Whole, Memory::WithoutNotes, Memory::Lost]),
+        mostly(vec![false, true]),
+        mostly(Vec::from_iter(0..refusals().len())),
+    );
+    parts.prop_map(|(kind, update, delete, id, text, patch, memory, has_rival, refusal)| History {
+        kind,
+        update,
+        delete,
+        id,
+        text,
+        patch,
+        memory,
+        has_rival,
+        refusal,
+    })
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn nothing_retained_or_unchanged_by_the_rule_is_ever_replaced(history in histories()) {
+        let is_retained = history.delete.contains(&"retain")
+            || history.kind.ends_with("Claim")
+            || history.patch["metadata"]["annotations"]["bylaw.dev/delete"] == "retain";
+        let has_grounds = history.update == "recreate" && history.text[0] != history.text[1] && refusals()[history.refusal].1;
+        let is_rightful = has_grounds && !is_retained && !history.has_rival && history.memory != Memory::Lost;
+        let is_replaced = history.remedy() == Some(Remedy::Replace);
+        prop_assert!(is_rightful || !is_replaced);
+        // Nor is a rightful replacement withheld, where the record is whole and the object is the one that it knows.
+        let is_known = history.memory == Memory::Whole && history.patch != unmarked() && history.patch["metadata"]["uid"].is_null();
+        prop_assert!(is_replaced || !(is_rightful && is_known));
     }
 }

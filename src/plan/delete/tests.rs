@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::plan::inventory::Pending;
 use crate::plan::testing::Family;
 
 fn child(id: &str, kind: &str, keys: &str) -> String {
@@ -21,6 +20,12 @@ fn ids(candidates: Vec<Candidate>) -> String {
 #[test]
 fn only_what_is_provably_ours_and_not_retained_is_deletable() {
     let metadata = |metadata: Value| json!({"metadata": metadata});
+    let fields = json!({"f:metadata": {"f:labels": {}, "f:annotations": {"f:bylaw.dev/stamp": {}}}});
+    let stamped_by_another = |time| {
+        metadata(
+            json!({"creationTimestamp": "at creation", "managedFields": [{"manager": "x", "time": time, "fieldsV1": fields}]}),
+        )
+    };
     let table = [
         ("ConfigMap", "", json!({}), true),
         ("ConfigMap", "delete: retain,", json!({}), false),
@@ -29,15 +34,16 @@ fn only_what_is_provably_ours_and_not_retained_is_deletable() {
         ("PersistentVolumeClaim", "delete: cascade,", json!({}), true),
         ("ConfigMap", "", metadata(json!({"annotations": null})), false),
         ("ConfigMap", "", metadata(json!({"name": "copy"})), false),
-        ("ConfigMap", "", metadata(json!({"managedFields": [{"manager": "kubectl"}]})), false),
+        ("ConfigMap", "", stamped_by_another("at creation"), true),
+        ("ConfigMap", "", stamped_by_another("later"), false),
         ("ConfigMap", "", metadata(json!({"deletionTimestamp": "t"})), false),
         ("ConfigMap", "", metadata(json!({"ownerReferences": [{"kind": "Pod", "controller": true}]})), false),
     ];
     for (kind, keys, patch, expected) in table {
         let family = family(&[child("c", kind, keys)]);
         let live = family.live(0, &patch);
-        let is_deletable = is_deletable(&family.identity(), &Kind::new("v1", kind), &live, &live.meta());
-        assert_eq!(is_deletable, expected, "{kind} {keys} {patch}");
+        let candidate = Inventory::new(None).candidates(vec![(family.desired(0).resource, live)]).remove(0);
+        assert_eq!(is_deletable(&family.identity(), &candidate), expected, "{kind} {keys} {patch}");
     }
 }
 
@@ -45,16 +51,21 @@ fn only_what_is_provably_ours_and_not_retained_is_deletable() {
 fn an_unwanted_object_stays_while_what_may_replace_it_is_not_in_place() {
     let [one, two, left] = ["one", "two", "left"].map(|id| child(id, "ConfigMap", ""));
     let secret = child("secret", "Secret", "");
-    let (before, now) = (family(&[one.clone(), two.clone(), secret.clone(), left]), family(&[one, two, secret]));
+    let (before, now) = (
+        family(&[one.clone(), two.clone(), secret.clone(), left]),
+        family(&[one, two, secret, child("new", "Service", "")]),
+    );
     let table = [
         (None, "left one two secret"),
-        (Some(Pending { step: 0, is_named: true }), "two secret"),
-        (Some(Pending { step: 0, is_named: false }), "secret"),
-        (Some(Pending { step: 2, is_named: true }), "left one two"),
+        (Some(Pending::Taken(0)), "two secret"),
+        (Some(Pending::Unnamed(0)), "secret"),
+        (Some(Pending::Unwritten(2, None)), "left one two"),
+        (Some(Pending::Unwritten(3, None)), "one two secret"),
+        (Some(Pending::Taken(3)), "left one two secret"),
     ];
     for (pending, expected) in table {
         let mut inventory = before.inventory();
-        pending.into_iter().for_each(|pending| inventory.add_pending(pending));
+        pending.iter().cloned().for_each(|pending| inventory.add_pending(pending));
         let unwanted = unwanted(&now.identity(), &inventory, &[], inventory.candidates(Vec::new()));
         assert_eq!(ids(unwanted), expected, "{pending:?}");
     }
@@ -79,5 +90,27 @@ fn a_deleted_parent_takes_the_children_elsewhere_unless_it_orphans_them() {
     for (cascade, patch, expected) in table {
         let candidates = family.inventory().candidates(vec![(family.desired(0).resource, family.live(0, &patch))]);
         assert_eq!(ids(on_deletion(&family.identity(), cascade, candidates)), expected, "{cascade:?} {patch}");
+    }
+}
+
+#[test]
+fn an_old_object_stays_while_a_child_that_reads_or_names_it_has_yet_to_be_updated() {
+    let user = |keys: &str, data: &str| {
+        format!("  user: {{{keys} template: {{apiVersion: v1, kind: Secret, data: {data}}}}}\n")
+    };
+    let config = child("config", "ConfigMap", "");
+    let table = [
+        ("", "{}", "config"),
+        ("after: [config],", "{}", "config"),
+        ("if: children.config,", "{}", ""),
+        ("", "{from: config}", ""),
+    ];
+    for (keys, data, expected) in table {
+        let family = family(&[config.clone(), user(keys, data)]);
+        let (mut inventory, user) = (family.inventory(), family.desired(1));
+        inventory.claim(&user);
+        inventory.add_pending(Pending::Unwritten(1, Some(user.key)));
+        let candidates = inventory.candidates(vec![(user.resource, family.live(1, &json!({})))]);
+        assert_eq!(ids(unwanted(&family.identity(), &inventory, &[], candidates)), expected, "{keys} {data}");
     }
 }

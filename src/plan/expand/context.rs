@@ -11,8 +11,7 @@ use crate::rule::{RECORD_FIELD, crd};
 use crate::template::{Context, Data};
 
 /// The parent without the engine's records: a template that copied those would change them for ever.
-fn visible(parent: &Value) -> Value {
-    let mut visible = parent.clone();
+fn visible(mut visible: Value) -> Value {
     visible.get_mut("status").and_then(Value::as_object_mut).map(|status| status.remove(RECORD_FIELD));
     if let Some(metadata) = visible.get_mut("metadata").and_then(Value::as_object_mut)
         && let Some(Value::Object(annotations)) = metadata.get_mut("annotations")
@@ -25,7 +24,7 @@ fn visible(parent: &Value) -> Value {
     visible
 }
 
-pub(super) fn of_parent(parent: &Value, operator: &Operator) -> Context {
+pub(super) fn of_parent(parent: Value, operator: &Operator) -> Context {
     let mut visible = visible(parent);
     let spec = match &operator.rule.crd {
         // A CRD that someone else installed may lack the rule's defaults.
@@ -39,7 +38,7 @@ pub(super) fn of_parent(parent: &Value, operator: &Operator) -> Context {
     let metadata = Data::json(&visible["metadata"]);
     let mut context = Context::default()
         .with("env", operator.env.clone())
-        .with("deleting", Data::json(&(!parent["metadata"]["deletionTimestamp"].is_null()).into()));
+        .with("deleting", Data::json(&(!visible["metadata"]["deletionTimestamp"].is_null()).into()));
     if operator.rule.reads_parent {
         let others = visible.as_object().into_iter().flatten().filter(|(key, _)| *key != "spec");
         let fields = others.map(|(key, value)| (key.as_str(), Data::json(value)));

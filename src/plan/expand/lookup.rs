@@ -25,9 +25,19 @@ pub async fn look_up(
     };
     let is_list = lookup.each.is_some() || (matches!(lookup.find, Find::Selector { .. }) && !contexts.is_empty());
     let (mut found, mut presence) = (Vec::new(), Presence::Present);
+    let public_names = values.public_names(step);
     for context in contexts {
         let resource = world.resource(kind).await?;
         let Some(query) = query(step, lookup, parent, &resource, &context, values.budget())? else { continue };
+        if !public_names.allow(step, &context) {
+            let (namespace, name) = match &query {
+                Query::Name(name) => (name.namespace(), name.name()),
+                Query::Selector { namespace, .. } => (namespace.as_str(), ""),
+            };
+            let parts =
+                [namespace, name].into_iter().filter(|part| !part.is_empty() && *part != parent.name.namespace());
+            parts.for_each(|part| journal.saw_secret_name(part));
+        }
         let mut objects = world.lookup(lookup, &query).await?;
         objects.sort_by(|a, b| (a.name.name(), &a.name).cmp(&(b.name.name(), &b.name)));
         if let (Query::Name(name), Find::Name { optional, .. }, []) = (query, &lookup.find, &objects[..]) {
@@ -39,7 +49,7 @@ pub async fn look_up(
         for object in objects {
             journal.saw(kind, &object);
             let is_ready = object.health.is_ready();
-            found.push(Data::live(object, is_ready));
+            found.push(values.observe(object, is_ready));
         }
     }
     let data = if is_list { Data::list(found) } else { found.pop().unwrap_or_default() };

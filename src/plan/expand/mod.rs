@@ -2,6 +2,7 @@
 
 mod context;
 mod lookup;
+mod names;
 mod place;
 mod secret;
 mod template;
@@ -9,6 +10,6 @@ mod values;
 
 pub(super) use lookup::look_up;
 pub(super) use place::check_name;
-pub(super) use secret::{Generated, fill_secret};
+pub(super) use secret::{Generated, encode_string_data};
 pub(super) use template::Template;
 pub(super) use values::{Evaluated, Items, Presence, Values};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::place::{check_name, locate};
-use super::secret::{Generated, fill_secret};
+use super::secret::{Generated, encode_string_data};
 use crate::kinds::{self, Health};
 use crate::object::digest::Digest;
 use crate::object::json::map_at;
@@ -14,9 +14,9 @@ use crate::plan::desired::{Desired, Disposal, Phase, Policy};
 use crate::plan::marks;
 use crate::plan::ownership::Identity;
 use crate::plan::problem::StepIndex;
-use crate::plan::record::Key;
+use crate::plan::record::{ANNOTATION_PREFIX, Key};
 use crate::rule::Child;
-use crate::template::{Budget, Context, Data, Program, RenderError};
+use crate::template::{Budget, Context, Data, Program, RenderError, Tree};
 
 /// What only the server sets; a template that copies a live object would carry these along.
 const SERVER_FIELDS: [&str; 7] = [
@@ -28,6 +28,12 @@ const SERVER_FIELDS: [&str; 7] = [
     "deletionTimestamp",
     "deletionGracePeriodSeconds",
 ];
+
+/// What ties a live object to others, and must not tie its copy.
+const BOOKKEEPING: [&str; 4] = ["ownerReferences", "finalizers", "generateName", "selfLink"];
+/// How the annotations start by which tools claim or track a live object.
+const CLAIMS: [&str; 4] =
+    ["bylaw.dev/", "meta.helm.sh/", "argocd.argoproj.io/tracking-id", "deployment.kubernetes.io/"];
 
 /// A child's template, for one item of its `for`.
 pub struct Template<'a> {
@@ -45,9 +51,11 @@ impl Template<'_> {
         let context = &generated.bind(self.context);
         let mut manifest = child.template.render(context, budget)?.unwrap_or_default();
         child.shape.coerce(&mut manifest);
-        if resource.kind.is_secret() {
-            fill_secret(&mut manifest, generated).map_err(refuse)?;
-        }
+        drop_originals_bookkeeping(&mut manifest, child.template.get("metadata"));
+        let generated = match resource.kind.is_secret() {
+            true => encode_string_data(&mut manifest).and_then(|()| generated.fill(&mut manifest)).map_err(refuse)?,
+            false => Vec::new(),
+        };
         let name = self.set_name(&mut manifest).map_err(refuse)?;
 
         let (paths, ignored) = self.ignored(budget)?;
@@ -58,7 +66,9 @@ impl Template<'_> {
             ignored.iter().for_each(|path| path.remove(&mut rest));
             Digest::of_json(&rest)
         };
-        let disposal = match self.is_retained(budget)? {
+        let disposal = match retention(child, self.context, budget)?
+            .unwrap_or(child.is_retained_by_default() || !generated.is_empty())
+        {
             true => Disposal::Retain,
             false if parent.can_own(&name) => Disposal::OwnerReference,
             false => Disposal::Finalizer,
@@ -69,7 +79,7 @@ impl Template<'_> {
             id: parent.rule.steps[self.step].id.clone(),
             resource: resource.clone(),
             key: Key::new(&resource.kind, &name),
-            generated: generated.keys(),
+            generated,
             policy: Policy { update: child.update, adopt: child.adopt, disposal, phase },
             marks: 0,
             name,
@@ -119,18 +129,6 @@ impl Template<'_> {
         Ok((written, parsed))
     }
 
-    fn is_retained(&self, budget: &mut Budget) -> Result<bool, RenderError> {
-        let by_default = self.child.is_retained_by_default();
-        let Some(tree) = &self.child.delete else { return Ok(by_default) };
-        match tree.render_text(self.context, budget)?.as_deref() {
-            None => Ok(by_default),
-            Some(policy @ ("retain" | "cascade")) => Ok(policy == "retain"),
-            Some(other) => {
-                Err(RenderError::new(tree.place(), format!("`delete` must be cascade or retain, not `{other}`")))
-            }
-        }
-    }
-
     /// The object's health by the child's `ready`. None where the built-in check decides.
     pub fn own_health(&self, live: &Arc<Object>, budget: &mut Budget) -> Option<Health> {
         let ready = self.child.ready.as_ref().filter(|ready| !is_premature(ready, live))?;
@@ -141,6 +139,33 @@ impl Template<'_> {
             Ok(false) => Health::Progressing("its `ready` does not hold".into()),
             Err(error) => Health::Progressing(format!("its `ready` fails: {error}").into()),
         })
+    }
+}
+
+/// Whether the child's `delete` says `retain`. None if it says nothing.
+pub(super) fn retention(child: &Child, context: &Context, budget: &mut Budget) -> Result<Option<bool>, RenderError> {
+    let Some(tree) = &child.delete else { return Ok(None) };
+    match tree.render_text(context, budget)?.as_deref() {
+        None => Ok(None),
+        Some(policy @ ("retain" | "cascade")) => Ok(Some(policy == "retain")),
+        Some(other) => {
+            Err(RenderError::new(tree.place(), format!("`delete` must be cascade or retain, not `{other}`")))
+        }
+    }
+}
+
+/// A manifest with a UID has the metadata of a live object. It keeps none of that object's owners, finalizers or
+/// claims by other tools, unless the template itself writes them.
+fn drop_originals_bookkeeping(manifest: &mut Value, written: Option<&Tree>) {
+    let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) else { return };
+    let is_copy = metadata.contains_key("uid");
+    metadata.retain(|key, _| {
+        !is_copy || !BOOKKEEPING.contains(&key.as_str()) || written.is_some_and(|it| it.get(key).is_some())
+    });
+    if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+        let is_written = |key: &str| written.and_then(|it| it.get("annotations")?.get(key)).is_some();
+        let is_claim = |key: &str| is_copy && CLAIMS.iter().any(|prefix| key.starts_with(prefix));
+        annotations.retain(|key, _| !(key.starts_with(ANNOTATION_PREFIX) || is_claim(key)) || is_written(key));
     }
 }
 

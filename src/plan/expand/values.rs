@@ -1,12 +1,17 @@
 //! What the steps so far gave, as later templates read it, and the budget that they all share.
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::Value;
 
 use super::context;
+use super::names::PublicNames;
+use super::template::retention;
+use crate::object::Object;
 use crate::plan::problem::{Awaited, StepIndex};
 use crate::plan::{HIDDEN, Mask, Operator};
-use crate::rule::{Action, Rule, Step};
+use crate::rule::{Action, Child, Rule, Step};
 use crate::template::{Budget, Context, Data, Loop, Program, Read, RenderError, Tree};
 
 /// The objects that one parent may have as children, and the objects that it may look up by name.
@@ -42,7 +47,7 @@ impl Presence {
 
     /// The same, as the readers of `step` are told it.
     pub fn through(&self, step: StepIndex) -> Presence {
-        let awaited = Awaited { step, object: None };
+        let awaited = Awaited::step(step);
         match self {
             Presence::Present => Presence::Present,
             Presence::Missing(_) => Presence::Missing(awaited),
@@ -68,15 +73,34 @@ pub enum Items {
 
 pub struct Values<'a> {
     operator: &'a Operator,
+    /// The parent, if it is a Secret.
+    secret_parent: Option<Value>,
+    /// What templates see before any step.
+    base: Context,
     context: Context,
+    /// Every live object that the steps gave.
+    read: Vec<Arc<Object>>,
     budget: Budget,
     /// By step, for those that have been evaluated.
     steps: Vec<Evaluated>,
 }
 
 impl<'a> Values<'a> {
-    pub fn new(operator: &'a Operator, parent: &Value) -> Values<'a> {
-        Values { operator, context: context::of_parent(parent, operator), budget: Budget::default(), steps: Vec::new() }
+    pub fn new(operator: &'a Operator, parent: Value) -> Values<'a> {
+        let secret_parent = operator.rule.watch.kind.is_secret().then(|| parent.clone());
+        let base = context::of_parent(parent, operator);
+        let (read, budget, steps) = Default::default();
+        Values { operator, secret_parent, context: base.clone(), base, read, budget, steps }
+    }
+
+    /// A live object as templates read it.
+    pub fn observe(&mut self, object: Arc<Object>, is_ready: bool) -> Data {
+        self.read.push(object.clone());
+        Data::live(object, is_ready)
+    }
+
+    pub fn observed(&self) -> &[Arc<Object>] {
+        &self.read
     }
 
     fn rule(&self) -> &'a Rule {
@@ -156,38 +180,69 @@ impl<'a> Values<'a> {
     }
 
     /// Whether one of these reads of a step is of something that is not there.
-    fn reads_missing(&self, step: &Step, reads: &[Read]) -> bool {
+    fn reads_missing<'r>(&self, step: &Step, reads: impl IntoIterator<Item = &'r Read> + Clone) -> bool {
         let mut missing = step.inputs.steps.iter().filter(|&&index| self.steps[index].presence.awaited().is_some());
-        missing.any(|&index| reads.iter().any(|read| self.rule().steps[index].is_read_by(read)))
+        missing.any(|&index| reads.clone().into_iter().any(|read| self.rule().steps[index].is_read_by(read)))
+    }
+
+    /// Whether the rule says to retain any object of a child, as far as that can be told without its template.
+    pub fn is_any_retained(&mut self, step: &Step, child: &Child) -> bool {
+        let Some(tree) = &child.delete else { return child.is_retained_by_default() };
+        if self.reads_missing(step, tree.reads()) {
+            return false;
+        }
+        let each = child.each.as_ref().filter(|each| !self.reads_missing(step, &each.items.reads));
+        let contexts =
+            Loop::contexts(each, &self.context, &mut self.budget).unwrap_or_else(|_| vec![self.context.clone()]);
+        let said = contexts.iter().filter_map(|context| retention(child, context, &mut self.budget).ok());
+        said.into_iter().any(|said| said.unwrap_or(child.is_retained_by_default()))
+    }
+
+    pub fn public_names(&self, step: &Step) -> PublicNames {
+        PublicNames::of(self.rule(), step, |budget| self.edited(&blank_data, &|_| {}, budget))
     }
 
     /// The context without Secrets' values, for the status fields and conditions' texts that might show one.
     /// Masking the result would not do, since a filter can change a value past finding.
-    pub fn public_context(&mut self, parent: &Value, mask: &Mask) -> Context {
+    pub fn public_context(&mut self, mask: &Mask) -> Context {
         let rule = self.rule();
         let in_status = rule.status.iter().any(|part| part.inputs.secret);
         if !in_status && !rule.conditions.iter().any(|condition| condition.may_show_secret) {
             return self.context.clone();
         }
-        let blanked = rule.watch.kind.is_secret().then(|| {
-            let mut parent = parent.clone();
-            blank(&mut parent, mask);
-            parent
+        let blank = |secret: &mut Value| {
+            blank_data(secret);
+            for copies in ["/metadata/annotations", "/metadata/labels", "/metadata/name"] {
+                secret
+                    .pointer_mut(copies)
+                    .into_iter()
+                    .for_each(|it| if it.is_string() { mask.name(it) } else { mask.value(it) });
+            }
+        };
+        let mut budget = std::mem::take(&mut self.budget);
+        let context = self.edited(&blank, &|object| mask.value(object), &mut budget);
+        self.budget = budget;
+        context
+    }
+
+    /// The context with each Secret edited, each other object that a Secret's value may have reached edited too, and
+    /// the vars rendered from those.
+    fn edited(&self, secret: &dyn Fn(&mut Value), reached: &dyn Fn(&mut Value), budget: &mut Budget) -> Context {
+        let parent = self.secret_parent.clone().map(|mut parent| {
+            secret(&mut parent);
+            context::of_parent(parent, self.operator)
         });
-        let (mut context, mut given) =
-            (context::of_parent(blanked.as_ref().unwrap_or(parent), self.operator), Vec::new());
-        for (step, Evaluated { data, .. }) in rule.steps.iter().zip(&self.steps) {
+        let (mut context, mut given) = (parent.unwrap_or_else(|| self.base.clone()), Vec::new());
+        for (step, Evaluated { data, .. }) in self.rule().steps.iter().zip(&self.steps) {
             given.push(match &step.action {
-                _ if step.target().is_some_and(|target| target.kind.is_secret()) => {
-                    data.edit_live(&|secret| blank(secret, mask))
-                }
+                _ if step.target().is_some_and(|target| target.kind.is_secret()) => data.edit_live(&secret),
                 _ if !step.inputs.secret => data.clone(),
                 Action::Var(tree) => {
-                    tree.render(&context, &mut self.budget).ok().flatten().map(|it| Data::json(&it)).unwrap_or_default()
+                    tree.render(&context, budget).ok().flatten().map(|it| Data::json(&it)).unwrap_or_default()
                 }
-                _ => data.edit_live(&|object| mask.value(object)),
+                _ => data.edit_live(&reached),
             });
-            context = bind(rule, &context, step, given.iter());
+            context = bind(self.rule(), &context, step, given.iter());
         }
         context
     }
@@ -199,10 +254,7 @@ fn bind<'d>(rule: &Rule, context: &Context, step: &Step, given: impl Iterator<It
     context.with(step.group(), Data::map(members.map(|(member, data)| (member.id.as_str(), data.clone()))))
 }
 
-fn blank(secret: &mut Value, mask: &Mask) {
+fn blank_data(secret: &mut Value) {
     let data = secret.get_mut("data").and_then(Value::as_object_mut).into_iter().flat_map(|it| it.values_mut());
     data.filter(|value| *value != "").for_each(|value| *value = BASE64_STANDARD.encode(HIDDEN).into());
-    for copies in ["/metadata/annotations", "/metadata/labels"] {
-        secret.pointer_mut(copies).into_iter().for_each(|copies| mask.value(copies));
-    }
 }

@@ -45,8 +45,7 @@ impl Declared {
 /// Also notes in the record what is declared. What cannot be known, as all is without `values`, stays as it was.
 pub fn declare(parent: &Parent, values: Option<&mut Values>, record: &mut Record, journal: &mut Journal) -> Declared {
     let rule = parent.identity().rule;
-    let mut renderer =
-        values.map(|values| Renderer { public: values.public_context(parent.json(), journal.mask()), values });
+    let mut renderer = values.map(|values| Renderer { public: values.public_context(journal.mask()), values });
 
     let mut fields: Map<String, Value> = record.fields.iter().map(|key| (key.clone(), Value::Null)).collect();
     for (index, part) in rule.status.iter().enumerate() {

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::conditions::{self, generation};
 use super::declared::Declared;
 use super::listing;
+use crate::object::digest::{Digest, hex};
 use crate::object::stamp::Stamp;
 use crate::object::{FailureKind, json};
 use crate::plan::journal::{Journal, Notice};
@@ -48,10 +49,7 @@ impl<W: World> Reporter<'_, '_, W> {
             }
             result => result,
         };
-        let Err(stop) = result else {
-            self.memory.departed.clear();
-            return Ok(Some(stored));
-        };
+        let Err(stop) = result else { return Ok(Some(stored)) };
         let noted = self.journal.add_stop(Subject::Parent, stop);
         if noted.is_ok() {
             stored.record.said = self.journal.send_unsaid(&stored.record.said);
@@ -67,10 +65,16 @@ impl<W: World> Reporter<'_, '_, W> {
         stored.extras.problems = listing::list(identity.rule, self.journal.problems(), &stored.record.children);
         let is_sealed = !input.record_in_status && stored.extras.problems.is_some();
         stored.extras.seal = is_sealed.then(|| Stamp::seal(&identity.resource.kind, identity.name));
-        let annotation = if input.record_in_status { Annotation::Remove } else { Annotation::Set(stored) };
+        let annotation = if input.record_in_status { Annotation::Leave } else { Annotation::Set(stored) };
         self.parent.write_metadata(self.world, finalizer, annotation).await?;
 
         let mut status = self.status(Some(declared));
+        if stored.extras.defaulted_status.is_some()
+            && stored.extras.defaulted_status == Some(self.defaults_hash(declared))
+        {
+            status.retain(|key, _| !declared.fields().contains_key(key));
+            status.extend(self.parent.status().into_iter().filter(|(key, _)| declared.fields().contains_key(key)));
+        }
         if input.mode.keep_manifests {
             let mut shown = status.clone();
             shown.remove(RECORD_FIELD);
@@ -81,10 +85,28 @@ impl<W: World> Reporter<'_, '_, W> {
         }
         let news = declared.conditions().iter().filter(|it| it.is_news(self.parent));
         let news: Vec<Value> = news.map(|condition| condition.to_json(self.parent)).collect();
-        if self.write_status(status).await? {
+        let written = self.write_status(status).await?;
+        if !matches!(written, StatusWrite::Skipped) && self.memory.dropped_writes <= 1 {
             news.iter().for_each(|condition| self.journal.announce(condition));
         }
-        Ok(())
+        if let StatusWrite::Defaulted = written {
+            stored.extras.defaulted_status = Some(self.defaults_hash(declared));
+            Box::pin(self.parent.write_record(self.world, stored)).await?;
+        }
+        // Only now that the status has the record. The engine may lack the right, where someone else wrote this.
+        match input.record_in_status {
+            true => match self.parent.write_metadata(self.world, finalizer, Annotation::Remove).await {
+                Err(stop) if stop.is_failure(FailureKind::Forbidden) => Ok(()),
+                result => result,
+            },
+            false => Ok(()),
+        }
+    }
+
+    /// A hash of the declared fields beside what the parent has of them.
+    fn defaults_hash(&self, declared: &Declared) -> String {
+        let pairs = declared.fields().iter().map(|(key, sent)| json!([key, sent, self.parent.json()["status"][key]]));
+        hex(Digest::of_json(&pairs.collect()))
     }
 
     /// The parent's status, with the engine's conditions and what the rule declares.
@@ -114,22 +136,21 @@ impl<W: World> Reporter<'_, '_, W> {
         status
     }
 
-    /// Tells whether this write changed the status, and is not a repeat of one that the server pruned.
-    async fn write_status(&mut self, status: Map<String, Value>) -> Result<bool, Stop> {
-        let dropped = &mut self.memory.dropped_writes;
-        match self.parent.write_status(self.world, status).await? {
-            StatusWrite::Skipped => return Ok(false),
-            StatusWrite::Whole => *dropped = 0,
+    async fn write_status(&mut self, status: Map<String, Value>) -> Result<StatusWrite, Stop> {
+        let (written, dropped) = (self.parent.write_status(self.world, status).await?, &mut self.memory.dropped_writes);
+        match &written {
+            StatusWrite::Skipped => {}
+            StatusWrite::Whole | StatusWrite::Defaulted => *dropped = 0,
             StatusWrite::Pruned(keys) => {
                 *dropped = dropped.saturating_add(1);
                 if *dropped < MAX_DROPPED_WRITES {
                     self.journal.requeue_after(Duration::from_secs(1));
                 } else if *dropped == MAX_DROPPED_WRITES {
-                    self.journal.warn(&Notice::StatusPruned(keys));
+                    self.journal.warn(&Notice::StatusPruned(keys.clone()));
                 }
             }
         }
-        Ok(*dropped <= 1)
+        Ok(written)
     }
 
     /// Takes the rule's status, record and finalizer off a parent that is no longer its own.
@@ -152,9 +173,9 @@ impl<W: World> Reporter<'_, '_, W> {
         self.journal.add(Subject::Whole, Detail::LaterRecord(version));
         self.journal.set_state(conditions::state(self.journal.problems()));
         let has_conditions = self.parent.identity().rule.crd.is_some();
-        match if has_conditions { self.write_status(self.status(None)).await } else { Ok(true) } {
-            Ok(true) => drop(self.journal.send_unsaid(&[])),
-            Ok(false) | Err(Stop::Superseded) => {}
+        match if has_conditions { self.write_status(self.status(None)).await } else { Ok(StatusWrite::Whole) } {
+            Ok(StatusWrite::Skipped) | Err(Stop::Superseded) => {}
+            Ok(_) => drop(self.journal.send_unsaid(&[])),
             Err(Stop::Problem(_)) => self.journal.requeue(Requeue::WithBackoff),
         }
         Ok(())
