@@ -768,6 +768,55 @@ metadata:
   labels:
     app.kubernetes.io/instance: bylaw
     app.kubernetes.io/name: bylaw
+  name: bylaw:bylaw-system:records
+rules:
+- apiGroups:
+  - demoapp.my.domain
+  resources:
+  - demoes
+  verbs:
+  - patch
+- apiGroups:
+  - install.sios.nginx.testing
+  resources:
+  - starts
+  verbs:
+  - patch
+- apiGroups:
+  - kirishikistudios.com
+  resources:
+  - mackerels
+  verbs:
+  - patch
+- apiGroups:
+  - ochacafe.oracle.com
+  resources:
+  - ochacaves
+  verbs:
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: bylaw
+    app.kubernetes.io/name: bylaw
+  name: bylaw:bylaw-system:records
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: bylaw:bylaw-system:records
+subjects:
+- kind: ServiceAccount
+  name: bylaw
+  namespace: bylaw-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: bylaw
+    app.kubernetes.io/name: bylaw
   name: bylaw:bylaw-system:release-memcached
 rules:
 - apiGroups:

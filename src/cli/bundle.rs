@@ -10,7 +10,7 @@ use super::names::name;
 use super::operator::OperatorArgs;
 use super::output;
 use crate::object::{is_dns_subdomain, is_label_value};
-use crate::package::{Bundle, Listing, Maintainer};
+use crate::package::{Bundle, Earlier, History, Listing, Maintainer};
 
 /// Package the rules as a bundle for the Operator Lifecycle Manager
 #[derive(clap::Args)]
@@ -51,6 +51,15 @@ pub struct Args {
     /// The bundle's folder
     #[arg(long, value_name = "DIR", default_value = "bundle")]
     output: PathBuf,
+    /// The catalog with the earlier versions, whose leftovers this one must be able to prune and release
+    #[arg(long, value_name = "DIR", default_value = "catalog")]
+    catalog: PathBuf,
+    /// The folder of an earlier bundle that the catalog does not describe; repeat it for more
+    #[arg(long, value_name = "DIR")]
+    previous: Vec<PathBuf>,
+    /// Carry nothing for earlier versions, since no cluster has anything left of them
+    #[arg(long, conflicts_with = "previous")]
+    forget: bool,
 }
 
 impl Args {
@@ -71,7 +80,13 @@ impl Args {
         for file in &self.example {
             bundle.add_examples(file)?;
         }
-        bundle.write(&self.output)?;
+        let history = match self.forget {
+            true => History { forgets: true, ..History::first(&bundle.operator.rules) },
+            false => {
+                Earlier { catalog: &self.catalog, bundles: &self.previous, output: &self.output }.history(&bundle)?
+            }
+        };
+        bundle.write_with(&self.output, &history)?;
         output::note(&format!(
             "{} is in {}. Next: build and push its image, and run bylaw catalog",
             bundle.csv_name(),

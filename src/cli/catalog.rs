@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::names::{image, label, name};
 use super::output;
-use crate::package::Catalog;
+use crate::package::{Catalog, overlooked};
 
 /// Add a bundle to a catalog for the Operator Lifecycle Manager
 #[derive(clap::Args)]
@@ -39,6 +39,15 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let catalog = Catalog { folder: self.output, name: self.name, namespace: self.namespace, image: self.image };
         let release = catalog.add(&self.bundle, &self.bundle_image)?;
+        let overlooked = overlooked(&catalog.folder, &self.bundle)?;
+        if !overlooked.is_empty() {
+            output::note(&format!(
+                "warning: {release} cannot undo what earlier versions may have left ({}). Before you publish it, \
+                 restore the catalog, and make the bundle again with --catalog {}",
+                overlooked.join("; "),
+                catalog.folder.display()
+            ));
+        }
         let folder = catalog.folder.display();
         output::note(&format!("{release} is in {folder}. Next: docker build -t {} {folder}", catalog.image));
         Ok(ExitCode::SUCCESS)

@@ -10,8 +10,11 @@ use serde_json::{Value, json};
 use super::Operator;
 use super::csv::{Csv, Listing};
 use super::folder::{self, Files};
+use super::history::History;
+use super::scope::Scope;
 use crate::kinds::Kind;
 use crate::object::digest::sha256_hex;
+use crate::rule::footprint::FORMER_FILE;
 use crate::yaml::{self, Node};
 
 pub const PACKAGE: &str = "operators.operatorframework.io.bundle.package.v1";
@@ -44,8 +47,18 @@ impl Bundle {
 
     /// Replaces what an earlier bundle left in the folder.
     pub fn write(&self, folder: &Path) -> Result<()> {
+        self.write_with(folder, &History::first(&self.operator.rules))
+    }
+
+    /// The same, with what it takes to undo what earlier versions left.
+    pub(crate) fn write_with(&self, folder: &Path, history: &History) -> Result<()> {
         let mut files = Files::default();
-        let own = [self.csv().manifest(), self.operator.config_map()?, self.operator.metrics_service()];
+        let mut config_map = self.operator.config_map(Scope::OperatorGroup(&self.version))?;
+        let to_undo = history.to_undo(&self.operator.rules);
+        if !to_undo.is_empty() {
+            config_map["data"][FORMER_FILE] = json!(to_undo).to_string().into();
+        }
+        let own = [self.csv(history).manifest(), config_map, self.operator.metrics_service()];
         for object in own.iter().chain(self.operator.crds()) {
             let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
             let name = match kind.as_str() {
@@ -65,11 +78,12 @@ impl Bundle {
 
     /// The name of its ClusterServiceVersion.
     pub fn csv_name(&self) -> String {
-        self.csv().name()
+        self.csv(&History::default()).name()
     }
 
-    fn csv(&self) -> Csv<'_> {
-        Csv { operator: &self.operator, version: &self.version, listing: &self.listing, examples: &self.examples }
+    fn csv<'a>(&'a self, history: &'a History) -> Csv<'a> {
+        let Bundle { operator, version, listing, examples, .. } = self;
+        Csv { operator, version, listing, examples, history }
     }
 
     fn annotations(&self) -> BTreeMap<&'static str, String> {
@@ -90,6 +104,7 @@ pub struct Contents {
     pub csv: Value,
     /// Of all its manifests.
     pub digest: String,
+    pub config_maps: Vec<Value>,
 }
 
 pub fn read(folder: &Path) -> Result<Contents> {
@@ -99,9 +114,10 @@ pub fn read(folder: &Path) -> Result<Contents> {
         objects.extend(folder::read(&path)?);
     }
     let digest = sha256_hex(json!(objects).to_string().as_bytes());
+    let config_maps = objects.extract_if(.., |object| object["kind"] == "ConfigMap").collect();
     objects.retain(|object| object["kind"] == "ClusterServiceVersion");
     match <[Value; 1]>::try_from(objects) {
-        Ok([csv]) => Ok(Contents { annotations: metadata["annotations"].clone(), csv, digest }),
+        Ok([csv]) => Ok(Contents { annotations: metadata["annotations"].clone(), csv, digest, config_maps }),
         Err(found) => bail!("it has {} ClusterServiceVersions, and must have one", found.len()),
     }
 }

@@ -33,7 +33,7 @@ impl Catalog {
     /// Adds the bundle in a folder, whose image will be `image`. Returns the name of its ClusterServiceVersion.
     pub fn add(&self, bundle: &Path, image: &str) -> Result<String> {
         let release = Release::read(bundle).with_context(|| format!("{} is not a usable bundle", bundle.display()))?;
-        let index = self.folder.join("configs").join(&release.package).join("catalog.yaml");
+        let index = index_path(&self.folder, &release.package);
         let mut documents = if index.exists() { folder::read(&index)? } else { Vec::new() };
         release.add_to(&mut documents, image)?;
 
@@ -94,7 +94,7 @@ struct Release {
 
 impl Release {
     fn read(folder: &Path) -> Result<Self> {
-        let Contents { annotations, csv, digest } = bundle::read(folder)?;
+        let Contents { annotations, csv, digest, .. } = bundle::read(folder)?;
         let annotation = |key| annotations[key].as_str().with_context(|| format!("its annotations have no {key}"));
         let package = annotation(PACKAGE)?;
         // It names a folder and a Subscription.
@@ -196,6 +196,22 @@ impl Release {
         let fields = same.map(|key| (key, &spec[key])).into_iter().chain(moved);
         fields.filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.into(), value.clone())).collect()
     }
+}
+
+fn index_path(catalog: &Path, package: &str) -> PathBuf {
+    catalog.join("configs").join(package).join("catalog.yaml")
+}
+
+/// The versions of a package in a catalog's folder, each with the annotations of its ClusterServiceVersion.
+pub(super) fn published(catalog: &Path, package: &str) -> Result<Vec<(Version, Value)>> {
+    let index = index_path(catalog, package);
+    let documents = if index.exists() { folder::read(&index)? } else { Vec::new() };
+    let describe = |bundle: &Value| {
+        let listing = items(&bundle["properties"]).iter().find(|property| property["type"] == "olm.csv.metadata");
+        let annotations = listing.map(|it| it["value"]["annotations"].clone()).unwrap_or_default();
+        Some((version_of(&documents, bundle["name"].as_str()?)?, annotations))
+    };
+    Ok(documents.iter().filter(|document| document["schema"] == "olm.bundle").filter_map(describe).collect())
 }
 
 fn find(documents: &[Value], schema: &str, name: &str) -> Option<usize> {

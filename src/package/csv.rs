@@ -8,8 +8,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Operator;
-use super::pod::Scope;
+use super::history::{self, History};
 use super::rbac::{Grants, Permissions, stays_in_namespace};
+use super::scope::Scope;
 use crate::rule::{RECORD_FIELD, Rule};
 
 /// What people read about a package before they install it.
@@ -47,6 +48,7 @@ pub(super) struct Csv<'a> {
     pub version: &'a Version,
     pub listing: &'a Listing,
     pub examples: &'a [Value],
+    pub history: &'a History,
 }
 
 impl Csv<'_> {
@@ -66,6 +68,7 @@ impl Csv<'_> {
                 "name": self.name(),
                 "annotations": {
                     "alm-examples": json!(self.examples).to_string(),
+                    history::ANNOTATION: json!(self.history).to_string(),
                     "capabilities": "Basic Install",
                     "containerImage": operator.image,
                     "description": description.lines().next().unwrap_or_default(),
@@ -99,12 +102,14 @@ impl Csv<'_> {
 
     /// OLM grants `permissions` in the operator's namespace and in each that it serves.
     fn strategy(&self) -> Value {
-        let operator = self.operator;
-        let Permissions { mut served, named, mut cluster } = Permissions::of(&operator.rules, Scope::OperatorGroup);
+        let (operator, scope) = (self.operator, Scope::OperatorGroup(self.version));
+        let mut permissions = Permissions::of(&operator.rules, scope);
+        self.history.to_undo(&operator.rules).into_iter().for_each(|trace| permissions.add_undoing(trace));
+        let Permissions { mut served, named, mut cluster } = permissions;
         served.absorb(Grants::at_home([operator.instance(None)]));
         // A bundle cannot put a Role in a namespace of its choice.
         named.into_values().for_each(|grants| cluster.absorb(grants));
-        let spec = operator.deployment_spec(Scope::OperatorGroup, None);
+        let spec = operator.deployment_spec(scope, None);
         let mut strategy = json!({"deployments": [{"name": operator.name, "label": operator.labels(), "spec": spec}]});
         for (key, grants) in [("permissions", served), ("clusterPermissions", cluster)] {
             let rules = grants.policy_rules();

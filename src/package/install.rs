@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Operator;
-use super::pod::Scope;
 use super::rbac::{Grants, Permissions};
+use super::scope::Scope;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -30,7 +30,7 @@ impl Install {
         objects.extend(operator.crds().filter(|_| self.with_crds).cloned());
         objects.push(self.at_home(operator.object("v1", "ServiceAccount", &operator.name)));
         objects.extend(self.access());
-        objects.push(self.at_home(operator.config_map()?));
+        objects.push(self.at_home(operator.config_map(self.scope())?));
         objects.push(self.at_home(operator.metrics_service()));
         for shard in self.instances() {
             let mut deployment = operator.object("apps/v1", "Deployment", &operator.instance(shard));
@@ -55,6 +55,10 @@ impl Install {
         // Outside its own namespace, the name must tell this install from others.
         let name = format!("{}:{}", self.operator.name, self.namespace);
         objects.extend(self.roles(&name, Permissions::of(rules, self.scope())));
+        if self.scope().manages_crds() {
+            // Apart, since it can be left out where every CRD is bylaw's own.
+            objects.extend(self.roles(&format!("{name}:records"), Permissions::to_annotate(rules)));
+        }
         // The pod learns of a rule's removal after the role above has shrunk. `kubectl apply` leaves this one in place.
         for rule in rules.iter().filter(|rule| rule.may_hold()) {
             objects.extend(self.roles(&format!("{name}:release-{}", rule.name), Permissions::to_release(rule, rules)));

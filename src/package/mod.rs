@@ -4,10 +4,13 @@ mod bundle;
 mod catalog;
 mod config_map;
 mod csv;
+mod earlier;
 mod folder;
+mod history;
 mod install;
 mod pod;
 mod rbac;
+mod scope;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,9 +21,12 @@ use serde_json::{Value, json};
 pub use bundle::Bundle;
 pub use catalog::Catalog;
 pub use csv::{Listing, Maintainer};
+pub(crate) use earlier::{Earlier, overlooked};
+pub(crate) use history::History;
 pub use install::Install;
 pub use pod::OWN_VARIABLES;
 
+use self::scope::Scope;
 use crate::rule::Rule;
 use crate::yaml::Source;
 
@@ -49,12 +55,17 @@ impl Operator {
         self.rules.iter().filter_map(|rule| Some(&rule.crd.as_ref()?.manifest))
     }
 
-    fn config_map_name(&self) -> String {
-        format!("{}-rules", self.name)
+    /// OLM applies a bundle's ConfigMap before it checks the CRDs. Under one name for all versions, the running pod
+    /// would load the rules of an upgrade that is then refused.
+    fn config_map_name(&self, scope: Scope) -> String {
+        match scope {
+            Scope::Cluster | Scope::Namespaces(_) => format!("{}-rules", self.name),
+            Scope::OperatorGroup(version) => format!("{}-rules-v{version}", self.name),
+        }
     }
 
-    fn config_map(&self) -> Result<Value> {
-        let mut config_map = self.object("v1", "ConfigMap", &self.config_map_name());
+    fn config_map(&self, scope: Scope) -> Result<Value> {
+        let mut config_map = self.object("v1", "ConfigMap", &self.config_map_name(scope));
         config_map["data"] = json!(config_map::data(&self.files)?);
         Ok(config_map)
     }

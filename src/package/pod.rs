@@ -5,27 +5,12 @@
 use serde_json::{Value, json};
 
 use super::Operator;
+use super::scope::Scope;
 
 /// Set by the Deployment itself.
 pub const OWN_VARIABLES: [&str; 4] = ["POD_NAME", "POD_NAMESPACE", "POD_UID", "WATCH_NAMESPACE"];
 const METRICS_PORT: u16 = 8080;
 const PROBE_PORT: u16 = 8081;
-
-/// Where the operator serves parents.
-#[derive(Clone, Copy)]
-pub enum Scope<'a> {
-    Cluster,
-    Namespaces(&'a [String]),
-    /// Wherever OLM says.
-    OperatorGroup,
-}
-
-impl Scope<'_> {
-    /// CRDs are cluster-scoped, so an operator that is held to namespaces leaves them to whoever installs it.
-    pub fn manages_crds(self) -> bool {
-        matches!(self, Scope::Cluster)
-    }
-}
 
 impl Operator {
     /// The name of a shard's Deployment, and of its Lease.
@@ -54,7 +39,7 @@ impl Operator {
                     // The image names its user. OpenShift would refuse a pod that did.
                     "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
                     "containers": [self.container(scope, shard)],
-                    "volumes": [{"name": "rules", "configMap": {"name": self.config_map_name()}}],
+                    "volumes": [{"name": "rules", "configMap": {"name": self.config_map_name(scope)}}],
                 },
             },
         })
@@ -102,7 +87,7 @@ impl Operator {
         env.extend(match scope {
             Scope::Cluster => None,
             Scope::Namespaces(namespaces) => Some(text("WATCH_NAMESPACE", &namespaces.join(","))),
-            Scope::OperatorGroup => Some(field("WATCH_NAMESPACE", "metadata.annotations['olm.targetNamespaces']")),
+            Scope::OperatorGroup(_) => Some(field("WATCH_NAMESPACE", "metadata.annotations['olm.targetNamespaces']")),
         });
         env.extend(self.env.iter().map(|(name, value)| text(name, value)));
         env

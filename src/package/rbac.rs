@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::pod::Scope;
+use super::scope::Scope;
 use crate::kinds;
 use crate::object::json::items;
+use crate::rule::footprint::{Left, Trace};
 use crate::rule::scope::{defining, is_namespaced};
-use crate::rule::{Child, Find, Reach, Rule, Target, Update};
+use crate::rule::{Child, Find, Reach, Rule, Step, Target, Update};
 
 const READ: &[&str] = &["get", "list", "watch"];
 
@@ -28,6 +29,10 @@ impl Permissions {
         let mut permissions = Self::default();
         for rule in rules {
             permissions.add_parents(rule, rules);
+            // For the finalizer, and for the record, which is an annotation unless the CRD is ours.
+            if !scope.manages_crds() || rule.may_hold() || rule.crd.is_none() {
+                permissions.add_on_parents(rule, &["patch"], rules);
+            }
             for (_, lookup) in rule.lookups() {
                 let verbs = if matches!(lookup.find, Find::Name { .. }) { READ } else { &["list", "watch"] };
                 permissions.add_target(&lookup.target, verbs, rules);
@@ -43,7 +48,7 @@ impl Permissions {
             }
             for written in &rule.permissions {
                 let grants =
-                    if needs_cluster_role(written) { &mut permissions.cluster } else { &mut permissions.served };
+                    if needs_cluster_role(written, rules) { &mut permissions.cluster } else { &mut permissions.served };
                 grants.written.push(written.clone());
             }
         }
@@ -52,10 +57,35 @@ impl Permissions {
 
     /// What it takes to remove a rule's finalizer from its parents.
     pub fn to_release(rule: &Rule, rules: &[Arc<Rule>]) -> Self {
-        let (mut permissions, kind) = (Self::default(), &rule.watch.kind);
-        let grants = if is_namespaced(kind, rules) { &mut permissions.served } else { &mut permissions.cluster };
-        grants.allow(Resource::new(kind.group(), &rule.parent_plural()), &["list", "patch"]);
+        let mut permissions = Self::default();
+        permissions.add_on_parents(rule, &["list", "patch"], rules);
         permissions
+    }
+
+    /// What it takes to keep records in annotations, where someone else's CRD has no room for them in the status.
+    pub fn to_annotate(rules: &[Arc<Rule>]) -> Self {
+        let mut permissions = Self::default();
+        for rule in rules.iter().filter(|rule| rule.crd.is_some() && !rule.may_hold()) {
+            permissions.add_on_parents(rule, &["patch"], rules);
+        }
+        permissions
+    }
+
+    /// Adds what it takes to undo what an earlier version left.
+    pub fn add_undoing(&mut self, trace: &Trace) {
+        let (kind, verbs) = match &trace.left {
+            Left::Finalizer => (trace.parent(), vec!["list", "patch"]),
+            Left::Children(children) => (children.target().kind, [READ, &["delete"]].concat()),
+            Left::Retained(children) => (children.target().kind, READ.into()),
+        };
+        let reach = trace.children().map_or(Reach::Parent, |children| children.target().reach);
+        self.grants(trace.namespaced, &reach).allow(Resource::new(kind.group(), &trace.plural), &verbs);
+    }
+
+    fn add_on_parents(&mut self, rule: &Rule, verbs: &[&'static str], rules: &[Arc<Rule>]) {
+        let parents =
+            Target { kind: rule.watch.kind.clone(), plural: Some(rule.parent_plural()), reach: Reach::Parent };
+        self.add_target(&parents, verbs, rules);
     }
 
     fn add_parents(&mut self, rule: &Rule, rules: &[Arc<Rule>]) {
@@ -67,10 +97,6 @@ impl Permissions {
             true => (&mut self.served, None),
         };
         grants.allow(resource(""), READ);
-        // Without a CRD of ours, the record of children is an annotation.
-        if rule.may_hold() || rule.crd.is_none() {
-            grants.allow(resource(""), &["patch"]);
-        }
         if rule.writes_status() {
             grants.allow(resource("/status"), &["patch"]);
         }
@@ -82,15 +108,29 @@ impl Permissions {
     }
 
     fn add_target(&mut self, target: &Target, verbs: &[&'static str], rules: &[Arc<Rule>]) {
-        let grants = match &target.reach {
-            _ if !is_namespaced(&target.kind, rules) => &mut self.cluster,
+        let resource = Resource::new(target.kind.group(), &plural(target, rules));
+        self.grants(is_namespaced(&target.kind, rules), &target.reach).allow(resource, verbs);
+    }
+
+    fn grants(&mut self, namespaced: bool, reach: &Reach) -> &mut Grants {
+        match reach {
+            _ if !namespaced => &mut self.cluster,
             Reach::Namespace(namespace) => self.named.entry(namespace.clone()).or_default(),
             Reach::Parent | Reach::Anywhere => &mut self.served,
-        };
-        let defined = || defining(&target.kind, rules).map(Rule::parent_plural);
-        let plural = target.plural.clone().or_else(defined).unwrap_or_else(|| target.kind.guess_plural());
-        grants.allow(Resource::new(target.kind.group(), &plural), verbs);
+        }
     }
+}
+
+/// The plural that is written here, else the one that any rule gives the kind, else a guess.
+pub fn plural(target: &Target, rules: &[Arc<Rule>]) -> String {
+    let defined = || defining(&target.kind, rules).map(Rule::parent_plural);
+    let written_in = |rule: &Arc<Rule>| {
+        let targets = rule.steps.iter().filter_map(Step::target).map(|it| (&it.kind, &it.plural));
+        let all = targets.chain([(&rule.watch.kind, &rule.watch.plural)]);
+        all.filter(|(kind, _)| kind.same_as(&target.kind)).find_map(|(_, plural)| plural.clone())
+    };
+    let known = target.plural.clone().or_else(defined).or_else(|| rules.iter().find_map(written_in));
+    known.unwrap_or_else(|| target.kind.guess_plural())
 }
 
 /// Whether all that a rule does is in its parent's namespace.
@@ -101,18 +141,22 @@ pub fn stays_in_namespace(rule: &Rule, rules: &[Arc<Rule>]) -> bool {
 }
 
 /// A written `delete` counts as no, whatever it says: taking an owner reference away needs the right to delete too.
-fn is_always_retained(child: &Child) -> bool {
-    child.is_retained_by_default() && child.delete.is_none() && child.update != Update::Recreate
+/// So does `adopt`, since an earlier operator may have left such a reference.
+pub fn is_always_retained(child: &Child) -> bool {
+    child.is_retained_by_default() && child.delete.is_none() && !child.adopt && child.update != Update::Recreate
 }
 
 /// A Role grants nothing on a cluster-scoped resource, except `bind` for the bindings in its namespace.
-fn needs_cluster_role(written: &Value) -> bool {
+fn needs_cluster_role(written: &Value, rules: &[Arc<Rule>]) -> bool {
     let has = |key: &str, word: &str| items(&written[key]).iter().any(|it| it == word);
     let names_cluster_scoped = items(&written["resources"]).iter().filter_map(Value::as_str).any(|resource| {
         let plural = resource.split('/').next().unwrap_or_default();
         let is_meant =
             |known: &&kinds::Builtin| known.plural == plural && has("apiGroups", kinds::group_of(known.api_version));
+        let is_watched =
+            |rule: &&Arc<Rule>| rule.parent_plural() == plural && has("apiGroups", rule.watch.kind.group());
         kinds::builtins().iter().find(is_meant).is_some_and(|known| !known.namespaced)
+            || rules.iter().find(is_watched).is_some_and(|rule| !is_namespaced(&rule.watch.kind, rules))
     });
     names_cluster_scoped && written["verbs"] != json!(["bind"])
 }

@@ -4,6 +4,7 @@ pub mod crd;
 mod duration;
 mod fields;
 pub mod files;
+pub(crate) mod footprint;
 mod format;
 pub mod keys;
 mod kind;

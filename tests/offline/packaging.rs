@@ -152,6 +152,35 @@ fn a_rule_with_a_finalizer_has_a_role_of_its_own_to_release_its_parents() {
 }
 
 #[test]
+fn a_record_may_be_kept_in_an_annotation_whoever_installed_the_crd() {
+    let project = Project::with(&[("rules/a.yaml", WIDGET)]);
+    let objects = project.manifests("--no-crds");
+    assert_eq!(grants(of_kind(&objects, "ClusterRole")[1]), ["widgets patch"]);
+    let objects = project.manifests("--watch-namespace a");
+    assert!(grants(of_kind(&objects, "Role")[1]).contains(&"widgets get list patch watch".into()));
+}
+
+#[test]
+fn a_plural_counts_wherever_it_is_written_and_what_no_role_can_grant_is_granted_in_the_cluster() {
+    let rule = "
+lookups: {geese: {apiVersion: farm.example.com/v1, kind: Goose, plural: geese, selector: a}}
+children:
+  goose: {template: {apiVersion: farm.example.com/v1, kind: Goose}}
+  data: {adopt: true, template: {apiVersion: v1, kind: PersistentVolumeClaim}}
+permissions: [{apiGroups: [example.com], resources: [zones], verbs: [delete]}]
+---
+watch: {apiVersion: example.com/v1, kind: Zone}
+crd: {scope: Cluster}
+";
+    let objects = Project::with(&[("rules/a.yaml", &format!("{WIDGET}{rule}"))]).manifests("--watch-namespace a");
+    let granted = grants(of_kind(&objects, "Role")[1]);
+    for resource in ["geese", "persistentvolumeclaims"] {
+        assert!(granted.contains(&format!("{resource} create delete get list patch watch")), "{granted:?}");
+    }
+    assert!(grants(of_kind(&objects, "ClusterRole")[0]).contains(&"zones delete".into()));
+}
+
+#[test]
 fn no_crds_leaves_out_the_crds_alone_and_warns_if_the_operator_may_not_install_them() {
     let project = Project::with(&[("rules/a.yaml", WIDGET)]);
     let mut objects = project.manifests("");

@@ -11,6 +11,8 @@ use crate::object::{MANAGER, Resource, Selector};
 
 /// The `watch.selector` of the rule, if it has one. It tells `status` which objects are meant to be served.
 const SELECTOR_ANNOTATION: &str = "bylaw.dev/selector";
+/// A JSON list of every kind that the rule has had children of, by which they are found once it no longer names them.
+pub(crate) const KINDS_ANNOTATION: &str = "bylaw.dev/child-kinds";
 
 /// CRDs themselves.
 pub fn resource() -> Arc<Resource> {
@@ -69,6 +71,9 @@ impl Crd {
     pub fn successor(&self, live: &Value) -> Value {
         let mut manifest = self.manifest.clone();
         manifest["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].as_str().unwrap_or("1").into();
+        if let Some(kinds) = live["metadata"]["annotations"].get(KINDS_ANNOTATION) {
+            manifest["metadata"]["annotations"][KINDS_ANNOTATION] = kinds.clone();
+        }
         if let Value::Array(wanted) = &mut manifest["spec"]["versions"] {
             let is_earlier = |version: &&Value| versions(&self.manifest).all(|new| new["name"] != version["name"]);
             for mut earlier in versions(live).filter(is_earlier).cloned() {
