@@ -6,28 +6,38 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::select_all;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::controller::{Controller, Controllers, RuleWatches};
-use super::crds::{self, CrdError, CrdPolicy, RecordPlace};
+use super::crds::{self, CrdError, CrdPolicy, RecordPlace, Served};
+use super::former::{self, FormerKinds};
 use super::leadership::{Leadership, Role};
+use super::preflight::{Obstacle, Preflight, Stage};
 use super::queue::Queue;
 use super::readiness::Starting;
 use super::rule_errors::RuleErrors;
 use super::watches::Watches;
-use crate::cluster::{Backoff, Client, Health, Restart, Task};
+use crate::cluster::{Backoff, Client, Health, Restart, Task, delay_after};
 use crate::object::{Failure, FailureKind};
 use crate::plan::Operator;
+use crate::rule::footprint::Trace;
 
 const MAX_DELAY: Duration = Duration::from_secs(15);
 /// How often a standby looks whether the leader has written the CRD.
 const STANDBY_POLL: Duration = Duration::from_secs(1);
 /// Transient failures in a row after which they are reported.
 const FAILURE_THRESHOLD: u32 = 3;
+/// How long a new version may wait unreported, since its permissions and kinds often come a moment after it.
+const OBSTACLE_GRACE: Duration = Duration::from_secs(2);
+const OBSTACLE_POLL: Duration = Duration::from_secs(5);
 
 pub struct Activator {
     /// Writes only while this replica leads.
     pub client: Client,
+    /// Stores nothing, and so needs no Lease.
+    pub reviewer: Client,
+    /// What the bundle's earlier versions may have left.
+    pub inherited: Vec<Trace>,
     pub leadership: Leadership,
     pub crd_policy: CrdPolicy,
     pub watches: Arc<Watches>,
@@ -62,26 +72,41 @@ impl Activator {
         mut starting: Option<Starting>,
     ) {
         let (rule, mut backoff, mut failures) = (&operator.rule, Backoff::up_to(MAX_DELAY), 0);
-        // A standby's watches, kept warm while it waits for the CRD.
-        let mut _warm = None;
+        // The watches of a version that waits, for the leader to write the CRD or for an obstacle to go.
+        let (mut warm, spawned) = (None, Instant::now());
         loop {
-            match self.activate(&operator, hold_deletes_until).await {
+            match self.activate(&operator, hold_deletes_until, &mut warm).await {
                 Ok(controller) => {
                     drop(starting.take());
-                    (_warm, failures) = (None, 0);
+                    (warm, failures) = (None, 0);
                     let began = Instant::now();
-                    self.monitor(&controller).await;
+                    let sweep = async {
+                        controller.former.sweep(&self.client, &self.watches, rule, &self.leadership).await;
+                        std::future::pending().await
+                    };
+                    tokio::select! {
+                        () = self.monitor(&controller) => {}
+                        () = sweep => {}
+                    }
                     if began.elapsed() > MAX_DELAY {
                         backoff.reset();
                     }
                 }
                 Err(ActivationError::Crd(CrdError::NotLeading)) => {
                     if let Ok(resource) = self.client.resource(&rule.watch.kind).await {
-                        _warm = Some(RuleWatches::start(&self.client, &self.watches, rule, &resource).await);
+                        warm = Some(RuleWatches::start(&self.client, &self.watches, rule, Some(&resource)).await);
                     }
                     if timeout(STANDBY_POLL, self.leadership.until(Role::Leader)).await.is_err() {
                         drop(starting.take());
                     }
+                    continue;
+                }
+                Err(ActivationError::Obstacle(obstacle)) => {
+                    failures += 1;
+                    if spawned.elapsed() >= OBSTACLE_GRACE {
+                        self.errors.set(rule, obstacle.to_string());
+                    }
+                    sleep(delay_after(failures, OBSTACLE_POLL)).await;
                     continue;
                 }
                 Err(error) => {
@@ -100,20 +125,62 @@ impl Activator {
         &self,
         operator: &Arc<Operator>,
         hold_deletes_until: Option<Instant>,
+        warm: &mut Option<RuleWatches>,
     ) -> Result<Arc<Controller>, ActivationError> {
         let rule = &operator.rule;
-        let record_place = match (&rule.crd, self.crd_policy) {
-            (Some(crd), CrdPolicy::Install) => crds::ensure(&self.client, &self.leadership, &rule.watch, crd).await?,
-            (Some(_), CrdPolicy::Skip) => RecordPlace::Status,
-            (None, _) => RecordPlace::Annotation,
+        let earlier = rule.names().find_map(|name| self.controllers.get(name));
+        let running = earlier.as_deref().filter(|earlier| !Arc::ptr_eq(&earlier.operator, operator));
+        let (reviewer, watches, queue) = (&self.reviewer, &*self.watches, &*self.queue);
+        let preflight = running.map(|running| Preflight { reviewer, watches, queue, running, next: operator });
+        let mut is_checked = false;
+        if let Some(preflight) = &preflight {
+            let resource = match self.client.resource(&rule.watch.kind).await {
+                Err(failure) if failure.kind == FailureKind::KindMissing => None,
+                resource => Some(resource?),
+            };
+            let started = warm.insert(RuleWatches::start(&self.client, watches, rule, resource.as_ref()).await);
+            is_checked = resource.is_some();
+            preflight.check(started, if is_checked { Stage::Final } else { Stage::BeforeOwnKind }).await?;
+        }
+        let Served { record_place, mut made } = match (&rule.crd, self.crd_policy) {
+            (Some(crd), CrdPolicy::Install) => crds::ensure(&self.client, &self.leadership, rule, crd).await?,
+            (Some(_), CrdPolicy::Skip) => Served::without_crd(RecordPlace::Unknown),
+            (None, _) => Served::without_crd(RecordPlace::Annotation),
         };
         let resource = self.client.resource(&rule.watch.kind).await?;
-        let watches = RuleWatches::start(&self.client, &self.watches, rule, &resource).await;
-        let earlier = self.controllers.get(&rule.name);
-        let parents = earlier.as_ref().map(|earlier| earlier.parents.clone()).unwrap_or_default();
+        let started = RuleWatches::start(&self.client, watches, rule, Some(&resource)).await;
+        if let Some(preflight) = preflight.filter(|_| !is_checked)
+            && let Err(obstacle) = preflight.check(&started, Stage::Final).await
+        {
+            *warm = Some(started);
+            return Err(obstacle.into());
+        }
+
+        let same_parents =
+            earlier.as_ref().filter(|earlier| earlier.operator.rule.watch.kind.same_as(&rule.watch.kind));
+        match same_parents {
+            Some(earlier) => made.extend(earlier.former.made.iter().cloned()),
+            None if made.is_empty() => made = former::recorded(rule, started.of_parents()),
+            None => {}
+        }
+        let inherited = self.inherited.iter().filter(|trace| trace.is_inherited_by(rule));
+        made.extend(inherited.filter_map(Trace::children).cloned());
+        let former = FormerKinds::start(&self.client, watches, rule, made).await;
+        let continued = same_parents.filter(|earlier| *earlier.name == rule.name);
+        for name in rule.names().filter(|name| continued.is_none_or(|earlier| *earlier.name != **name)) {
+            self.controllers.stop(name);
+        }
+        let parents = continued.map(|earlier| earlier.parents.clone()).unwrap_or_default();
         let queue = self.queue.clone();
-        let controller =
-            Arc::new(Controller::new(operator.clone(), record_place, hold_deletes_until, watches, parents, queue));
+        let controller = Arc::new(Controller::new(
+            operator.clone(),
+            record_place,
+            hold_deletes_until,
+            started,
+            former,
+            parents,
+            queue,
+        ));
         self.controllers.start(&controller);
         if earlier.is_none_or(|earlier| !Arc::ptr_eq(&earlier.operator, operator)) {
             tracing::info!(rule = rule.name, file = %rule.place.source.path.display(), "rule loaded");
@@ -157,6 +224,8 @@ impl Activator {
 enum ActivationError {
     #[error(transparent)]
     Crd(#[from] CrdError),
+    #[error(transparent)]
+    Obstacle(#[from] Obstacle),
     #[error("cannot watch the parents: {0}")]
     Parents(#[from] Failure),
 }

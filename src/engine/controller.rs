@@ -9,9 +9,11 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::crds::RecordPlace;
+use super::former::FormerKinds;
 use super::offload::Offload;
 use super::parents::Parents;
 use super::queue::{Cause, Key, Lane, Queue, Subject};
+use super::record_place::Records;
 use super::rollout::{Batches, Progress};
 use super::watches::{Subscription, Watch, Watches};
 use crate::cluster::{Client, Namespaces};
@@ -29,9 +31,15 @@ pub struct RuleWatches {
 
 impl RuleWatches {
     /// Starts the watches and waits for their first lists. What fails is left for each reconcile to report.
-    pub async fn start(client: &Client, watches: &Watches, rule: &Rule, resource: &Arc<Resource>) -> RuleWatches {
+    /// `resource` is that of the parents, if their kind is served.
+    pub async fn start(
+        client: &Client,
+        watches: &Watches,
+        rule: &Rule,
+        resource: Option<&Arc<Resource>>,
+    ) -> RuleWatches {
         let key = Key { rule: rule.name.as_str().into(), subject: Subject::Rule };
-        let parents = watches.of_parents(resource, &rule.watch.selector);
+        let parents = resource.map(|it| watches.of_parents(it, &rule.watch.selector)).unwrap_or_default();
         let parents = parents.iter().map(|watch| watch.subscribe(&key, None)).collect();
         let mut dependencies: Vec<Arc<Watch>> = Vec::new();
         let children = rule.children().map(|(_, child)| (&child.target, None));
@@ -66,9 +74,11 @@ pub struct Controller {
     pub name: Arc<str>,
     pub operator: Arc<Operator>,
     pub record_place: RecordPlace,
+    pub records: Records,
     /// Until then nothing is deleted, since the rule's file may be half written.
     pub hold_deletes_until: Option<Instant>,
     pub watches: RuleWatches,
+    pub former: FormerKinds,
     /// Handed on to the rule's next version.
     pub parents: Arc<Parents>,
     pub offload: Arc<Offload>,
@@ -83,11 +93,25 @@ impl Controller {
         record_place: RecordPlace,
         hold_deletes_until: Option<Instant>,
         watches: RuleWatches,
+        former: FormerKinds,
         parents: Arc<Parents>,
         queue: Arc<Queue>,
     ) -> Controller {
         let (name, offload, rollout) = (operator.rule.name.as_str().into(), Arc::new(Offload::new()), Mutex::new(None));
-        Controller { name, operator, record_place, hold_deletes_until, watches, parents, offload, queue, rollout }
+        let records = Records::new(record_place);
+        Controller {
+            name,
+            operator,
+            record_place,
+            records,
+            hold_deletes_until,
+            watches,
+            former,
+            parents,
+            offload,
+            queue,
+            rollout,
+        }
     }
 
     pub fn enqueue(&self, subject: impl Into<Subject>, lane: Lane) {

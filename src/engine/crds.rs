@@ -1,8 +1,9 @@
 //! Installing and updating a rule's CRD. None is ever deleted, and one that something else installed is left alone.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::leadership::Leadership;
@@ -10,7 +11,8 @@ use crate::cluster::{Backoff, Client, Scope};
 use crate::kinds::{self, Kind};
 use crate::object::{Failure, FailureKind, Name, Request, Verb};
 use crate::rule::crd::{self, Crd, installed};
-use crate::rule::{RECORD_FIELD, Watch};
+use crate::rule::footprint::{self, ChildKind};
+use crate::rule::{RECORD_FIELD, Rule};
 
 /// With several API servers, a new CRD takes five seconds to be established.
 const ESTABLISHING: Duration = Duration::from_secs(15);
@@ -27,6 +29,21 @@ pub enum CrdPolicy {
 pub enum RecordPlace {
     Status,
     Annotation,
+    /// The CRD is not read, so only a write can tell.
+    Unknown,
+}
+
+/// What a rule's CRD tells.
+pub struct Served {
+    pub record_place: RecordPlace,
+    /// The kinds that earlier versions of the rule had children of. Empty where the CRD does not say.
+    pub made: BTreeSet<ChildKind>,
+}
+
+impl Served {
+    pub fn without_crd(record_place: RecordPlace) -> Served {
+        Served { record_place, made: BTreeSet::new() }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -41,13 +58,9 @@ pub enum CrdError {
     Request(#[from] Failure),
 }
 
-/// Makes the kind served as the rule says, and tells where its schema lets the record be kept.
-pub async fn ensure(
-    client: &Client,
-    leadership: &Leadership,
-    watch: &Watch,
-    crd: &Crd,
-) -> Result<RecordPlace, CrdError> {
+/// Makes the kind served as the rule says, and notes the kinds of its children on a CRD that is ours.
+pub async fn ensure(client: &Client, leadership: &Leadership, rule: &Rule, crd: &Crd) -> Result<Served, CrdError> {
+    let watch = &rule.watch;
     let (kind, resource, name) = (&watch.kind, installed::resource(), Name::new("", crd.name()));
     let send = async |verb: Verb<'_>| {
         client.send(Request { resource: &resource, name: &name, verb }).await.map(|it| it.object.to_json())
@@ -56,8 +69,10 @@ pub async fn ensure(
         Err(failure) if failure.kind == FailureKind::NotFound => Value::Null,
         reply => reply?,
     };
+    let made = footprint::child_kinds(&live);
+    let kinds = &made | &ChildKind::all_of(rule);
     if !live["metadata"]["deletionTimestamp"].is_null() {
-        return Ok(record_place(&live, kind));
+        return Ok(Served { record_place: record_place(&live, kind), made });
     }
     let is_ours = live.is_null() || installed::is_ours(&live);
     if is_ours && !(crd.is_installed_as(&live) && installed::has_selector(&live, &watch.selector)) {
@@ -72,8 +87,23 @@ pub async fn ensure(
         }
         let mut manifest = crd.successor(&live);
         installed::set_selector(&mut manifest, &watch.selector);
+        footprint::set_child_kinds(&mut manifest, &kinds);
         live = send(Verb::Apply(&manifest)).await?;
         tracing::info!(name = crd.name(), "CRD applied");
+    } else if is_ours && kinds != made {
+        if !leadership.is_leader() {
+            return Err(CrdError::NotLeading);
+        }
+        // A patch, since an apply would take the CRD's fields from whoever installed it.
+        let mut patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}});
+        footprint::set_child_kinds(&mut patch, &kinds);
+        match send(Verb::Patch(&patch)).await {
+            // The parents' records serve in its place, as under someone else's CRD.
+            Err(failure) if matches!(failure.kind, FailureKind::Forbidden | FailureKind::Invalid) => {
+                tracing::debug!(error = failure.message, "the kinds of children cannot be noted on the CRD");
+            }
+            reply => live = reply?,
+        }
     }
     let (mut backoff, deadline) = (Backoff::up_to(Duration::from_secs(1)), Instant::now() + ESTABLISHING);
     loop {
@@ -83,7 +113,7 @@ pub async fn ensure(
         if kinds::condition(&live, "Established").is_some_and(|it| it["status"] == "True") {
             match client.resource(kind).await {
                 Err(failure) if failure.kind == FailureKind::KindMissing && is_ours => client.forget(kind),
-                _ => return Ok(record_place(&live, kind)),
+                _ => return Ok(Served { record_place: record_place(&live, kind), made }),
             }
         }
         if Instant::now() > deadline {

@@ -11,6 +11,8 @@ use tokio::sync::Notify;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
+use super::writers::Writers;
+
 /// For changes that raise no event, as behind a link or on a network file system.
 const POLL: Duration = Duration::from_secs(5);
 const POLL_WITHOUT_EVENTS: Duration = Duration::from_millis(500);
@@ -25,18 +27,24 @@ pub enum Prompt {
 pub struct FileEvents {
     path: PathBuf,
     events: Arc<Notify>,
+    writers: Arc<Writers>,
     watcher: Option<RecommendedWatcher>,
 }
 
 impl FileEvents {
     /// Watches a file or a folder. The first prompt comes at once, for what changed before the watch.
     pub async fn start(path: PathBuf) -> FileEvents {
-        let mut started = FileEvents { path, events: Arc::default(), watcher: None };
+        let mut started = FileEvents { path, events: Arc::default(), writers: Arc::default(), watcher: None };
         if let Err(error) = started.rewatch().await {
             tracing::warn!(%error, "the rules cannot be watched, and are polled instead");
         }
         started.events.notify_one();
         started
+    }
+
+    /// What the events have told of who writes the files.
+    pub fn writers(&self) -> Arc<Writers> {
+        self.writers.clone()
     }
 
     pub async fn next(&self) -> Prompt {
@@ -46,19 +54,23 @@ impl FileEvents {
 
     /// Replaces the watch. If that fails there is none, and polls come more often.
     pub async fn rewatch(&mut self) -> notify::Result<()> {
-        let (path, events) = (self.path.clone(), self.events.clone());
+        let (path, events, writers) = (self.path.clone(), self.events.clone(), self.writers());
         // Setting a watch up walks the whole folder.
-        let watcher = spawn_blocking(move || watch(&path, events)).await;
+        let watcher = spawn_blocking(move || watch(&path, events, writers)).await;
         self.watcher = None;
         self.watcher = Some(watcher.map_err(|error| notify::Error::io(error.into()))??);
         Ok(())
     }
 }
 
-fn watch(path: &Path, events: Arc<Notify>) -> notify::Result<RecommendedWatcher> {
+fn watch(path: &Path, events: Arc<Notify>, writers: Arc<Writers>) -> notify::Result<RecommendedWatcher> {
     // Without the mask, our own reading would raise events.
-    let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
-    let mut watcher = RecommendedWatcher::new(move |_| events.notify_one(), config)?;
+    let config = notify::Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
+    let handler = move |event: notify::Result<notify::Event>| {
+        event.iter().for_each(|event| writers.note(event));
+        events.notify_one();
+    };
+    let mut watcher = RecommendedWatcher::new(handler, config)?;
     match path.parent().filter(|_| !path.is_dir()) {
         // A watch on the file itself would end with the first save by rename.
         Some(folder) => watcher.watch(&Path::new(".").join(folder), RecursiveMode::NonRecursive)?,
@@ -92,7 +104,7 @@ mod tests {
         for (watched, replaced) in [("", "a.yaml"), ("a.yaml", "a.yaml"), ("", "..data")] {
             std::os::unix::fs::symlink("elsewhere", path("new")).unwrap();
             let events = Arc::new(Notify::new());
-            let _watcher = watch(&path(watched), events.clone()).unwrap();
+            let _watcher = watch(&path(watched), events.clone(), Arc::default()).unwrap();
             std::fs::rename(path("new"), path(replaced)).unwrap();
             let event = timeout(Duration::from_secs(60), events.notified()).await;
             assert!(event.is_ok(), "replacing {replaced} did not stir a watch on {watched:?}");

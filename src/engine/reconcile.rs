@@ -53,7 +53,8 @@ impl Reconciler {
             operator: &controller.operator,
             parent: &parent,
             resource: &resource,
-            record_in_status: controller.record_place == RecordPlace::Status && resource.has_status,
+            record_in_status: resource.has_status
+                && controller.records.go_in_status(&controller.operator.rule, &parent),
             shard: self.watches.coverage().shard(),
             now: Timestamp::now(),
             hold_deletes: controller.hold_deletes_until.and_then(|until| until.checked_duration_since(began)),
@@ -122,7 +123,9 @@ impl Reconciler {
             let json = parent.to_json();
             let is_held = parent.meta().finalizers.iter().any(|finalizer| plan::is_held_by(rule, finalizer));
             // The engine may have died between writing a child and the record.
-            let has_child = || !stamped(controller.watches.all(), rule, &parent.name).is_empty();
+            let has_child = || {
+                !stamped(controller.watches.all().chain(&controller.former.watches()), rule, &parent.name).is_empty()
+            };
             !rule.watch.selector.matches_object(&json) && (is_held || Record::of(rule, &json).is_some() || has_child())
         };
         let metadata_only = controller.record_place == RecordPlace::Annotation;

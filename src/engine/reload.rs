@@ -1,29 +1,38 @@
-//! Reading the rules' files again when they have changed, once they are at rest.
+//! Reading the rules' files again when they have changed, once they are whole and at rest.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::watch;
 use tokio::task::spawn_blocking;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::file_events::{FileEvents, Prompt};
+use super::settling::{Settling, Snapshot};
+use super::suspicion::{self, CUT_REST, REST};
+use super::writers::{self, Saving, Writers};
 use crate::rule::RuleSet;
 use crate::rule::files::{self, File, Sort};
-
-/// How long the files must stay the same.
-const REST: Duration = Duration::from_millis(60);
-/// The same, if one of them is gone or has lost its end, as in the middle of a save.
-const LONG_REST: Duration = Duration::from_millis(600);
+use crate::yaml::{Diagnostic, Place};
 
 pub struct Reloader {
     path: PathBuf,
     set: RuleSet,
     events: FileEvents,
+    settling: Settling,
+    /// The files that were last said to be held back, and why.
+    held: Vec<(PathBuf, &'static str)>,
+    /// When to look again, whatever the events.
+    again_in: Option<Duration>,
+    activity: watch::Sender<Activity>,
 }
 
 pub struct Reload {
     pub set: RuleSet,
     pub integrity: Integrity,
+    /// An error for each file that may be half written and is left out: `set` has it as it was.
+    pub held: Vec<Diagnostic>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -33,139 +42,109 @@ pub enum Integrity {
     MayBeCut,
 }
 
-/// One reading of the files.
-struct Snapshot {
-    files: Vec<File>,
-    /// Whether they are in a ConfigMap's volume, where the kubelet replaces all at once.
-    is_atomic: bool,
+/// Whether the rules in effect are all that the files say.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Activity {
+    AtRest,
+    Changing,
 }
 
 impl Reloader {
     /// Starts to watch `path`, where `set` was last read.
     pub async fn start(path: PathBuf, set: RuleSet) -> Reloader {
-        Reloader { events: FileEvents::start(path.clone()).await, path, set }
+        let (events, activity) = (FileEvents::start(path.clone()).await, watch::Sender::new(Activity::Changing));
+        Reloader { events, path, set, settling: Settling::default(), held: Vec::new(), again_in: None, activity }
     }
 
-    /// Waits for the files to change, and loads them.
+    pub fn activity(&self) -> watch::Receiver<Activity> {
+        self.activity.subscribe()
+    }
+
+    /// The rules to start with: those that were read, unless a file may have been half written. Then it waits, as for
+    /// a change.
+    pub async fn first(&mut self) -> Reload {
+        let snapshot = read(&self.path, &[], self.events.writers()).await;
+        let is_suspect = |(path, saving): (&PathBuf, &Saving)| {
+            *saving == Saving::Open || writers::rewritten(path).is_some_and(|age| age < CUT_REST)
+        };
+        let has_grown = |file: &File| file.source.is_ok() && !self.set.files.contains(file);
+        if snapshot.is_atomic || !(snapshot.savings.iter().any(is_suspect) || snapshot.files.iter().any(has_grown)) {
+            return Reload { set: self.set.clone(), integrity: Integrity::Whole, held: Vec::new() };
+        }
+        tracing::info!("the rules' files may be half written, so the start waits for them");
+        self.set = RuleSet::default();
+        Reload { integrity: Integrity::MayBeCut, ..self.next().await }
+    }
+
+    /// Waits for the files to change, or those that are held back, and loads them.
     pub async fn next(&mut self) -> Reload {
+        let mut was_polled = false;
         loop {
-            let prompt = self.events.next().await;
-            let Some((files, integrity)) = changed_at_rest(&self.set.files, || read(&self.path)).await else {
+            let prompt = timeout(self.again_in.unwrap_or(Duration::MAX), self.events.next()).await;
+            let snapshot = read(&self.path, &self.set.files, self.events.writers()).await;
+            let is_changed = snapshot.files != self.set.files;
+            self.activity.send_replace(if is_changed { Activity::Changing } else { Activity::AtRest });
+            was_polled |= is_changed && prompt == Ok(Prompt::Poll);
+            let look = self.settling.look(&self.set.files, &snapshot, Instant::now());
+            self.again_in = look.again_in;
+            let Some(files) = look.files.filter(|files| *files != self.set.files || look.held != self.held) else {
                 // Keeps a busy neighbour of the rules from keeping us busy.
-                sleep(REST).await;
+                let pause = look.again_in.unwrap_or(REST).min(REST);
+                sleep(pause).await;
+                self.again_in = look.again_in.map(|wait| wait - pause);
                 continue;
             };
             // A folder that was replaced has lost its watch.
             let was_unreadable = self.set.files.iter().any(|file| file.path == self.path && file.source.is_err());
-            if prompt == Prompt::Poll || was_unreadable {
+            if was_polled || was_unreadable {
                 // Polling makes up for a failure.
                 let _ = self.events.rewatch().await;
             }
-            let (old, new) = (self.set.clone(), files.clone());
-            match spawn_blocking(move || old.update(new)).await {
-                Ok(set) => self.set = set,
-                Err(error) => {
-                    tracing::error!(%error, "loading the rules panicked, which is a bug in bylaw");
-                    self.set.files = files;
-                }
-            }
-            return Reload { set: self.set.clone(), integrity };
+            let may_be_cut = !snapshot.is_atomic && self.set.files.iter().any(|old| suspicion::is_cut(old, &files));
+            self.load(files).await;
+            // The next look comes once the caller has acted on this, and finds the files at rest.
+            (self.held, self.again_in) = (look.held, Some(REST));
+            let explain = |(path, reason): &(PathBuf, &str)| {
+                Diagnostic::error(&Place::file(path), format!("may be half written, so it is not read yet: {reason}"))
+            };
+            let integrity = if may_be_cut { Integrity::MayBeCut } else { Integrity::Whole };
+            return Reload { set: self.set.clone(), integrity, held: self.held.iter().map(explain).collect() };
         }
     }
-}
 
-/// Reads until the files have stayed the same for long enough. None if they are, or are again, as `known`.
-async fn changed_at_rest<F>(known: &[File], read: impl Fn() -> F) -> Option<(Vec<File>, Integrity)>
-where
-    F: Future<Output = Snapshot>,
-{
-    let (mut last, mut since) = (read().await, Instant::now());
-    while last.files != known {
-        let may_be_cut = !last.is_atomic && known.iter().any(|old| is_cut(old, &last.files));
-        let (integrity, rest) = if may_be_cut { (Integrity::MayBeCut, LONG_REST) } else { (Integrity::Whole, REST) };
-        if since.elapsed() >= rest {
-            return Some((last.files, integrity));
+    async fn load(&mut self, files: Vec<File>) {
+        let (old, new) = (self.set.clone(), files.clone());
+        match spawn_blocking(move || old.update(new)).await {
+            Ok(set) => self.set = set,
+            Err(error) => {
+                tracing::error!(%error, "loading the rules panicked, which is a bug in bylaw");
+                self.set.files = files;
+            }
         }
-        sleep(REST).await;
-        let again = read().await;
-        if again.files != last.files {
-            since = Instant::now();
-        }
-        last = again;
     }
-    None
 }
 
 /// Reads the files off the runtime's thread. A folder that cannot be read counts as one broken file, so that all its
 /// rules run on.
-async fn read(path: &Path) -> Snapshot {
-    let root = path.to_owned();
+async fn read(path: &Path, known: &[File], writers: Arc<Writers>) -> Snapshot {
+    let (root, known) = (path.to_owned(), known.to_vec());
     let read = move || {
-        let files = files::read(&root, Sort::Rules)?;
-        Ok(Snapshot { files, is_atomic: root.join("..data").exists() })
+        let (files, is_atomic) = (files::read(&root, Sort::Rules)?, root.join("..data").exists());
+        let changed: Vec<_> = files.iter().filter(|it| !is_atomic && !known.contains(it)).map(|it| &*it.path).collect();
+        let savings = changed.iter().map(PathBuf::from).zip(writers.of(&changed)).collect();
+        Ok(Snapshot { files, savings, is_atomic })
     };
     spawn_blocking(read).await.unwrap_or_else(|error| Err(error.into())).unwrap_or_else(|error| {
         let broken = File { path: path.into(), source: Err(files::unreadable(path, &error)) };
-        Snapshot { files: vec![broken], is_atomic: false }
+        Snapshot { files: vec![broken], ..Snapshot::default() }
     })
-}
-
-/// Whether the file is gone, or is shorter and no longer ends as it did.
-fn is_cut(old: &File, files: &[File]) -> bool {
-    let Some(new) = files.iter().find(|new| new.path == old.path) else { return true };
-    let (Ok(old), Ok(new)) = (&old.source, &new.source) else { return false };
-    let (old, new) = (old.text.trim_end(), new.text.trim_end());
-    new.len() < old.len() && (old.starts_with(new) || old.lines().last() != new.lines().last())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::yaml::Source;
 
     const KNOWN: &str = "a: 1\nb: 2\n";
-
-    fn file(text: &str) -> File {
-        File { path: "a.yaml".into(), source: Ok(Source::new("a.yaml", text)) }
-    }
-
-    #[test]
-    fn a_file_is_cut_when_it_has_lost_its_end_but_not_when_it_has_lost_a_middle() {
-        let old = file("a: 1\nx: 0\nb: 2\nx: 0\n");
-        for (text, cut) in [("", true), ("a: 1\nx: 0\n", true), ("a: 3\nx: 0\nb", true), ("b: 2\nx: 0\n", false)] {
-            assert_eq!(is_cut(&old, &[file(text)]), cut, "{text:?}");
-        }
-        assert!(is_cut(&old, &[]));
-    }
-
-    /// Saves each text at its millisecond. Returns the millisecond at which the last is taken, and as what.
-    async fn taken(saves: &[(u128, &str)], is_atomic: bool) -> Option<(u128, Integrity)> {
-        let began = Instant::now();
-        let saved = || file(saves.iter().rfind(|(at, _)| *at <= began.elapsed().as_millis()).unwrap().1);
-        let read = || std::future::ready(Snapshot { files: vec![saved()], is_atomic });
-        let (files, integrity) = changed_at_rest(&[file(KNOWN)], read).await?;
-        assert!(files == [file(saves.last().unwrap().1)]);
-        Some((began.elapsed().as_millis(), integrity))
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_change_is_taken_after_a_rest_which_each_further_change_starts_again() {
-        assert_eq!(taken(&[(0, "a: 3\nb: 2\n")], false).await, Some((60, Integrity::Whole)));
-        let saves = [(0, "a: 3\nb: 2\n"), (50, "a: 4\nb: 2\n"), (110, "a: 5\nb: 2\n")];
-        assert_eq!(taken(&saves, false).await, Some((180, Integrity::Whole)));
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_file_that_lost_its_end_rests_longer_unless_the_kubelet_wrote_it() {
-        assert_eq!(taken(&[(0, "a: 1\n")], false).await, Some((600, Integrity::MayBeCut)));
-        assert_eq!(taken(&[(0, "a: 1\n")], true).await, Some((60, Integrity::Whole)));
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_slow_save_is_taken_whole_or_not_at_all_if_it_changed_nothing() {
-        assert_eq!(taken(&[(0, ""), (500, "a: 3\nb: 2\n")], false).await, Some((600, Integrity::Whole)));
-        assert_eq!(taken(&[(0, ""), (500, KNOWN)], false).await, None);
-    }
 
     #[tokio::test(start_paused = true)]
     async fn a_change_behind_a_link_is_found_by_the_next_poll() {

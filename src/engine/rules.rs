@@ -10,12 +10,12 @@ use super::activate::Activator;
 use super::controller::Controllers;
 use super::metrics::{Metrics, ReloadResult};
 use super::readiness::Starting;
-use super::reload::{Integrity, Reloader};
-use super::retire::Retirer;
+use super::reload::{Integrity, Reload, Reloader};
+use super::retire::{Retiree, Retirer};
 use super::rule_errors::RuleErrors;
 use crate::cluster::Task;
 use crate::plan::Operator;
-use crate::rule::{Rule, RuleSet};
+use crate::rule::Rule;
 use crate::yaml::Diagnostic;
 
 /// How long a rule deletes nothing, when its file may have been read half written.
@@ -30,7 +30,7 @@ pub struct RuleManager {
     /// The rules in the files, each with the task that activates it.
     desired: BTreeMap<String, (Arc<Rule>, Task)>,
     /// The rules that were removed, each with the task that takes its finalizers off.
-    retiring: Vec<(Arc<Rule>, Task)>,
+    retiring: Vec<(Arc<Retiree>, Task)>,
 }
 
 impl RuleManager {
@@ -46,34 +46,42 @@ impl RuleManager {
         }
     }
 
-    /// Activates the rules that the engine starts with. Each holds `starting` until it runs or has failed.
-    pub fn start(&mut self, set: &RuleSet, starting: Starting) {
-        self.update(set, None, Some(starting));
-    }
-
-    /// Applies each change of the files, for ever.
-    pub async fn follow(mut self, mut reloader: Reloader) {
+    /// Activates the first rules, each of which holds `starting` until it runs or has failed. Then applies each change
+    /// of the files, for ever.
+    pub async fn follow(mut self, mut reloader: Reloader, starting: Starting) {
+        for trace in self.activator.clone().inherited.iter().filter(|trace| trace.children().is_none()) {
+            self.release(Retiree { kind: trace.parent(), name: trace.rule.clone() });
+        }
+        self.update(reloader.first().await, Some(starting));
         loop {
-            let reload = reloader.next().await;
-            let hold_deletes_until = (reload.integrity == Integrity::MayBeCut).then(|| Instant::now() + HOLD_DELETES);
-            let result = self.update(&reload.set, hold_deletes_until, None);
+            let result = self.update(reloader.next().await, None);
             self.metrics.count_reload(result);
         }
     }
 
-    fn update(
-        &mut self,
-        set: &RuleSet,
-        hold_deletes_until: Option<Instant>,
-        starting: Option<Starting>,
-    ) -> ReloadResult {
-        let stays = |old: &Rule| set.rules.iter().any(|new| new.name == old.name && is_successor(new, old));
-        for (_, (rule, _)) in self.desired.extract_if(.., |_, (old, _)| !stays(old)).collect::<Vec<_>>() {
-            self.remove(rule);
+    fn update(&mut self, Reload { set, integrity, held }: Reload, starting: Option<Starting>) -> ReloadResult {
+        let hold_deletes_until = (integrity == Integrity::MayBeCut).then(|| Instant::now() + HOLD_DELETES);
+        let fate = |old: &Rule| fate(old, &set.rules, !held.is_empty());
+        let left = self.desired.extract_if(.., |_, (old, _)| fate(old) != Fate::Stays).map(|(_, (rule, _))| rule);
+        for old in left.collect::<Vec<_>>() {
+            self.errors.clear(&old);
+            self.metrics.forget(&old.name);
+            if fate(&old) == Fate::Stops {
+                tracing::info!(rule = old.name, "rule removed");
+            }
+            self.retire(&old, &set.rules);
         }
-        self.retiring.retain(|(old, task)| !task.is_finished() && !set.rules.iter().any(|new| is_successor(new, old)));
+        // Among these may be a version from before, which ran on for the one that has just left.
+        for running in self.controllers.all().iter().filter(|it| fate(&it.operator.rule) != Fate::Stays) {
+            if fate(&running.operator.rule) == Fate::Stops {
+                self.controllers.stop(&running.name);
+            }
+            self.retire(&running.operator.rule, &set.rules);
+        }
+        self.retiring
+            .retain(|(old, task)| !task.is_finished() && !set.rules.iter().any(|new| old.is_succeeded_by(new)));
 
-        let mut diagnostics = set.diagnostics.clone();
+        let mut diagnostics = [set.diagnostics, held].concat();
         for rule in &set.rules {
             if self.desired.get(&rule.name).is_some_and(|(old, _)| old.digest == rule.digest) {
                 continue;
@@ -91,18 +99,69 @@ impl RuleManager {
         if diagnostics.iter().any(Diagnostic::is_error) { ReloadResult::Error } else { ReloadResult::Ok }
     }
 
-    fn remove(&mut self, rule: Arc<Rule>) {
-        self.controllers.stop(&rule.name);
-        self.errors.clear(&rule);
-        self.metrics.forget(&rule.name);
-        tracing::info!(rule = rule.name, "rule removed");
-        if rule.may_hold() {
-            self.retiring.push((rule.clone(), self.retirer.spawn(rule)));
+    /// Has the finalizers of a rule that is gone taken off, once it has stopped, unless one of `rules` inherits them.
+    fn retire(&mut self, old: &Rule, rules: &[Arc<Rule>]) {
+        if old.may_hold() {
+            let kind = &old.watch.kind;
+            let orphaned = old.names().filter(|name| !rules.iter().any(|new| new.succeeds(name, kind)));
+            orphaned.for_each(|name| self.release(Retiree { kind: kind.clone(), name: name.into() }));
         }
+    }
+
+    fn release(&mut self, retiree: Retiree) {
+        self.retiring.retain(|(other, _)| **other != retiree);
+        let retiree = Arc::new(retiree);
+        self.retiring.push((retiree.clone(), self.retirer.spawn(retiree)));
     }
 }
 
-/// Whether `new` looks after the parents of `old`.
-fn is_successor(new: &Rule, old: &Rule) -> bool {
-    new.watch.kind.same_as(&old.watch.kind) && new.names().any(|name| name == old.name)
+/// What becomes of a rule when the files change.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Fate {
+    Stays,
+    /// It has another name or another kind of parents now, and runs on until that version can work.
+    HandsOver,
+    Stops,
+}
+
+fn fate(old: &Rule, rules: &[Arc<Rule>], is_a_file_held: bool) -> Fate {
+    let shares_parents = |new: &Arc<Rule>| new.watch.kind.same_as(&old.watch.kind);
+    match rules.iter().find(|new| new.names().any(|name| name == old.name)) {
+        Some(new) if shares_parents(new) && new.name == old.name => Fate::Stays,
+        Some(new) if shares_parents(new) => Fate::HandsOver,
+        // Only one rule may write a kind's status.
+        Some(_) if old.writes_status() && rules.iter().any(|new| shares_parents(new) && new.writes_status()) => {
+            Fate::Stops
+        }
+        Some(_) => Fate::HandsOver,
+        // It may have moved to the file that is held back.
+        None if is_a_file_held && !rules.iter().any(shares_parents) => Fate::Stays,
+        None => Fate::Stops,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rule::RuleSet;
+
+    #[test]
+    fn a_rule_runs_on_while_it_has_a_next_version_or_may_be_in_a_file_that_is_held_back() {
+        let text = |name: &str, kind: &str| {
+            format!("name: {name}\nwatch: {{apiVersion: a.example/v1, kind: {kind}}}\ncrd: {{}}\n---\n")
+        };
+        let rules = |text: &str| RuleSet::from_text("a.yaml", text).rules;
+        let old = &rules(&text("a", "A"))[0];
+        for (next, is_a_file_held, wanted) in [
+            (text("a", "A"), false, Fate::Stays),
+            (text("b\nformerly: [a]", "A"), false, Fate::HandsOver),
+            (text("a", "B"), false, Fate::HandsOver),
+            (text("a", "B") + &text("b", "A"), false, Fate::Stops),
+            (text("b", "B"), false, Fate::Stops),
+            (text("b", "B"), true, Fate::Stays),
+            (text("b", "A"), true, Fate::Stops),
+        ] {
+            assert_eq!(fate(old, &rules(&next), is_a_file_held), wanted, "{next}");
+        }
+    }
 }

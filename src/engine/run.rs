@@ -30,7 +30,7 @@ use super::server;
 use super::supervisor::{Supervisor, TaskFailure, essential};
 use super::watches::Watches;
 use crate::cluster::{Client, ConnectError, Fence};
-use crate::rule::RuleSet;
+use crate::rule::{RuleSet, footprint};
 
 /// How long reconciles under way may go on after a signal. One that is cut short is safe, and is made again.
 const DRAIN: Duration = Duration::from_secs(1);
@@ -97,13 +97,13 @@ async fn serve(options: Options, set: RuleSet) -> Result<Stop, RunError> {
         let lease = election::lease(client.clone(), election, options.pod.as_ref());
         (Elector::new(lease.name.clone(), lease.duration, fence.clone(), leadership.clone()), lease)
     });
-    let Parts { mut rules, dispatcher, exporter } = assemble(&options, client, fence, &leadership, &queue);
+    let reloader = Reloader::start(options.rules.clone(), set).await;
+    let Parts { rules, dispatcher, exporter } = assemble(&options, client, fence, &leadership, &queue, &reloader);
     if let Some(listener) = metrics {
         servers.spawn("metrics server", server::serve_metrics(listener, move || exporter.scrape()));
     }
-    rules.start(&set, starting);
     workers.spawn("dispatcher", dispatcher.run());
-    workers.spawn("reloader", async move { rules.follow(Reloader::start(options.rules, set).await).await });
+    workers.spawn("reloader", rules.follow(reloader, starting));
 
     let campaign = async {
         match &mut election {
@@ -152,18 +152,31 @@ struct Parts {
     exporter: Exporter,
 }
 
-fn assemble(options: &Options, unfenced: Client, fence: Fence, leadership: &Leadership, queue: &Arc<Queue>) -> Parts {
+fn assemble(
+    options: &Options,
+    unfenced: Client,
+    fence: Fence,
+    leadership: &Leadership,
+    queue: &Arc<Queue>,
+    reloader: &Reloader,
+) -> Parts {
     let client = if options.election.is_some() { unfenced.behind(fence) } else { unfenced.clone() };
     let only = Some(options.namespaces.clone()).filter(|namespaces| !namespaces.is_empty());
     let coverage = Arc::new(Coverage::new(only, options.shard.clone()));
     let watches = Arc::new(Watches::new(client.clone(), coverage.clone(), queue.clone()));
     let controllers = Arc::new(Controllers::new(queue.clone()));
+    let reviewer = unfenced.dry_run();
     // A standby, too, sends Events on its own pod.
     let errors = Arc::new(RuleErrors::new(options.pod.as_ref().map(|pod| PodEvents::new(unfenced, pod))));
     let metrics = Arc::new(Metrics::new());
 
     let activator = Activator {
         client: client.clone(),
+        reviewer,
+        inherited: footprint::read_former(&options.rules).unwrap_or_else(|error| {
+            errors.report(format!("{} cannot be read: {error}", footprint::FORMER_FILE));
+            Vec::new()
+        }),
         leadership: leadership.clone(),
         crd_policy: if options.skip_crds { CrdPolicy::Skip } else { CrdPolicy::Install },
         watches: watches.clone(),
@@ -171,7 +184,14 @@ fn assemble(options: &Options, unfenced: Client, fence: Fence, leadership: &Lead
         controllers: controllers.clone(),
         errors: errors.clone(),
     };
-    let retirer = Retirer { client: client.clone(), leadership: leadership.clone(), coverage, errors: errors.clone() };
+    let retirer = Retirer {
+        client: client.clone(),
+        leadership: leadership.clone(),
+        coverage,
+        controllers: controllers.clone(),
+        errors: errors.clone(),
+        files: reloader.activity(),
+    };
     let reconciler = Reconciler { client: client.clone(), watches, queue: queue.clone(), metrics: metrics.clone() };
     Parts {
         rules: RuleManager::new(activator, retirer, metrics.clone()),

@@ -57,7 +57,7 @@ impl World for Live<'_> {
     }
 
     fn stamped(&mut self) -> Vec<(Arc<Resource>, Arc<Object>)> {
-        stamped(self.held(), &self.controller.operator.rule, self.parent)
+        stamped(self.held().chain(&self.controller.former.watches()), &self.controller.operator.rule, self.parent)
     }
 
     async fn lookup(&mut self, lookup: &Lookup, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {
@@ -84,7 +84,10 @@ impl World for Live<'_> {
 
     async fn send(&mut self, request: Request<'_>) -> Result<Fetched, Failure> {
         let Request { resource, name, verb } = request;
-        let reply = Box::pin(self.client.exchange(request)).await?;
+        let note = |answer: Result<&Object, &Failure>| {
+            self.controller.records.note(&self.controller.operator.rule, &request, answer)
+        };
+        let reply = Box::pin(self.client.exchange(request.clone())).await.inspect_err(|it| note(Err(it)))?;
         if !matches!(verb, Verb::Apply(_) | Verb::Patch(_) | Verb::PatchStatus(_)) {
             return reply.read();
         }
@@ -101,6 +104,7 @@ impl World for Live<'_> {
                 fetched
             }
         };
+        note(Ok(&fetched.object));
         self.written.push(fetched.object.version);
         Ok(fetched)
     }

@@ -2,7 +2,7 @@
 //!
 //! Every sandbox enforces owner references' permissions. The example operators run the same way in `examples`.
 
-use crate::fixtures::{CONFIG, assert_serves, edit, gadget_rule};
+use crate::fixtures::{CONFIG, assert_serves, edit, foreign_crd, gadget_rule};
 use crate::harness::*;
 use std::collections::BTreeSet;
 use std::fs;
@@ -226,53 +226,27 @@ fn each_shard_in_the_manifests_holds_its_own_lease_and_serves_its_own_parents() 
     shard.assert_never_forbidden();
 }
 
-/// Does with a bundle what OLM does for an OperatorGroup with these targets: none for all namespaces.
-fn install_as_olm_would(world: &World, home: &str, target: &str) {
-    world.add_restricted_namespace(home);
-    let manifests = world.folder.join("bundle/manifests");
-    let csv_file = manifests.join("nginx-operator.clusterserviceversion.yaml");
-    for file in fs::read_dir(&manifests).unwrap().map(|entry| entry.unwrap().path()).filter(|file| *file != csv_file) {
-        succeed(world.kubectl_command(&format!("apply --namespace {home} -f")).arg(file));
-    }
-    let strategy = world.parse(&fs::read_to_string(csv_file).unwrap())["spec"]["install"]["spec"].take();
-    assert!(strategy["clusterPermissions"].is_null());
-    let apply = |api_version: &str, kind: &str, namespace: &str, name: &Value, mut object: Value| {
-        object["apiVersion"] = api_version.into();
-        object["kind"] = kind.into();
-        object["metadata"] = json!({"name": name, "namespace": namespace});
-        world.apply(&object.to_string());
-    };
-    let (account, rules) = (&strategy["permissions"][0]["serviceAccountName"], &strategy["permissions"][0]["rules"]);
-    apply("v1", "ServiceAccount", home, account, json!({}));
-    for (kind, namespace) in [("Role", home), (if target.is_empty() { "ClusterRole" } else { "Role" }, target)] {
-        let binding = json!({
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": account},
-            "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": home}],
-        });
-        apply("rbac.authorization.k8s.io/v1", kind, namespace, account, json!({"rules": rules}));
-        apply("rbac.authorization.k8s.io/v1", &format!("{kind}Binding"), namespace, account, binding);
-    }
-    let mut spec = strategy["deployments"][0]["spec"].clone();
-    spec["template"]["metadata"]["annotations"] = json!({"olm.targetNamespaces": target});
-    apply("apps/v1", "Deployment", home, &strategy["deployments"][0]["name"], json!({"spec": spec}));
-}
-
 #[test]
-fn a_bundle_installed_as_olm_would_serves_a_start_and_leaves_crds_alone() {
-    let world = World::alone(Options::default());
-    let mut bundle = world.bylaw("bundle --image bylaw --package nginx-operator --version 0.0.1 --channel alpha");
-    succeed(bundle.arg("--rules").arg(repository("rules/nginx.yaml")));
-    world.add_namespace("other");
-    let sample = fs::read_to_string(repository("examples/nginx.yaml")).unwrap();
-    world.add_namespace("third");
-
-    for (home, target, served) in [("$NS-single", "$NS-other", "$NS-other"), ("$NS-global", "", "$NS-third")] {
-        install_as_olm_would(&world, home, target);
-        let mut pod = world.start_pod("nginx-operator", home);
-        world.apply(&sample.replace("metadata:", &format!("metadata:\n  namespace: {served}")));
-        world.ready(&format!("start/start-sample@{served}"));
-        world.wait(&format!("service/nginx-service@{served}"), "/spec/ports/0/port", 8080);
+fn under_someone_elses_typed_crd_the_derived_permissions_keep_the_status_and_the_record() {
+    // The second leaves the engine no right to read the CRD.
+    for flags in ["--no-crds", "--no-crds --watch-namespace $NS"] {
+        let world = World::new();
+        let conditions = "{type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}";
+        let status = format!("{{observedGeneration: {{type: integer}}, conditions: {conditions}}}");
+        let schema = format!("properties: {{status: {{type: object, properties: {status}}}}}, x-kubernetes");
+        world.apply(&edit(&foreign_crd("Widget", "status: {}"), "x-kubernetes", &schema));
+        world.widget_rule(CONFIG);
+        world.apply_manifests(world.rules(), flags);
+        let mut pod = world.start_pod("bylaw", "$NS-operator");
+        assert_serves(&world, "typed");
+        let key = world.fill("record.bylaw.dev/$ID");
+        world.wait_for("widget/a", "to have a record", |it| it["metadata"]["annotations"][&key].is_string());
         pod.assert_never_forbidden();
-        assert!(pod.audit.requests().unwrap().iter().all(|request| request.resource != "customresourcedefinitions"));
+        pod.engine.stop();
+
+        let restarted = world.engine().args("--skip-crds").start();
+        restarted.settle();
+        assert!(restarted.user.writes().is_empty(), "{:#?}", restarted.user.writes());
+        assert!(world.events("widget/a").iter().all(|event| event["reason"] != "StatusNotWritten"));
     }
 }
