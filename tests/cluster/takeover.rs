@@ -99,7 +99,7 @@ fn a_version_with_other_parents_waits_for_their_kind_and_then_the_old_parents_ar
     let (world, engine) = serving(&[CONFIG, "finalize: {}"].concat(), "");
     let child = "children: {config: {template: {apiVersion: v1, kind: ConfigMap}}}";
     world.rule("widget.yaml", &format!("name: $ID\nwatch: {{apiVersion: $GROUP/v1, kind: Gadget}}\n{child}"));
-    engine.wait_for_log(WAITS);
+    engine.wait_for_log("cannot watch the parents");
     assert_serves(&world, "still");
     world.apply(&foreign_crd("Gadget", ""));
     world.apply(GADGET);
