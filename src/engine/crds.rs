@@ -75,7 +75,7 @@ pub async fn ensure(client: &Client, leadership: &Leadership, rule: &Rule, crd: 
         return Ok(Served { record_place: record_place(&live, kind), made });
     }
     let is_ours = live.is_null() || installed::is_ours(&live);
-    if is_ours && !(crd.is_installed_as(&live) && installed::has_selector(&live, &watch.selector)) {
+    if is_ours && !crd.is_installed_as(&live) {
         if !crd.allow_breaking {
             let changes = breaking_changes(client, &live, crd).await?;
             if !changes.is_empty() {
@@ -86,21 +86,22 @@ pub async fn ensure(client: &Client, leadership: &Leadership, rule: &Rule, crd: 
             return Err(CrdError::NotLeading);
         }
         let mut manifest = crd.successor(&live);
-        installed::set_selector(&mut manifest, &watch.selector);
+        installed::set_selector(&mut manifest, &watch.selector, &live);
         footprint::set_child_kinds(&mut manifest, &kinds);
         live = send(Verb::Apply(&manifest)).await?;
         tracing::info!(name = crd.name(), "CRD applied");
-    } else if is_ours && kinds != made {
+    } else if is_ours && (kinds != made || !installed::has_selector(&live, &watch.selector)) {
         if !leadership.is_leader() {
             return Err(CrdError::NotLeading);
         }
         // A patch, since an apply would take the CRD's fields from whoever installed it.
         let mut patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}});
         footprint::set_child_kinds(&mut patch, &kinds);
+        installed::set_selector(&mut patch, &watch.selector, &live);
         match send(Verb::Patch(&patch)).await {
             // The parents' records serve in its place, as under someone else's CRD.
             Err(failure) if matches!(failure.kind, FailureKind::Forbidden | FailureKind::Invalid) => {
-                tracing::debug!(error = failure.message, "the kinds of children cannot be noted on the CRD");
+                tracing::debug!(error = failure.message, "the CRD cannot be annotated");
             }
             reply => live = reply?,
         }

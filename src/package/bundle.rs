@@ -59,7 +59,7 @@ impl Bundle {
             config_map["data"][FORMER_FILE] = json!(to_undo).to_string().into();
         }
         let own = [self.csv(history).manifest(), config_map, self.operator.metrics_service()];
-        for object in own.iter().chain(self.operator.crds()) {
+        for object in &Vec::from_iter(own.into_iter().chain(self.operator.crds())) {
             let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
             let name = match kind.as_str() {
                 "customresourcedefinition" => object["metadata"]["name"].as_str().unwrap_or_default(),

@@ -51,8 +51,12 @@ impl Operator {
         json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "labels": self.labels()}})
     }
 
-    fn crds(&self) -> impl Iterator<Item = &Value> {
-        self.rules.iter().filter_map(|rule| Some(&rule.crd.as_ref()?.manifest))
+    fn crds(&self) -> impl Iterator<Item = Value> {
+        self.rules.iter().filter_map(|rule| {
+            let mut manifest = rule.crd.as_ref()?.manifest.clone();
+            crate::rule::crd::installed::set_selector(&mut manifest, &rule.watch.selector, &Value::Null);
+            Some(manifest)
+        })
     }
 
     /// OLM applies a bundle's ConfigMap before it checks the CRDs. Under one name for all versions, the running pod

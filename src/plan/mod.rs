@@ -6,6 +6,7 @@
 mod apply;
 mod child;
 mod clash;
+mod contest;
 mod decide;
 mod delete;
 mod desired;

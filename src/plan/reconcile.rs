@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
+use super::contest::Contest;
 use super::delete::{self, Deleter, Grounds, Progress};
 use super::expand::Values;
 use super::finalize::{self, Circumstances, Decision};
-use super::inventory::{Candidate, Inventory, Pending};
+use super::inventory::{Candidate, Inventory};
 use super::journal::{Journal, Notice, Report, Skip};
 use super::ownership::Identity;
 use super::parent::{Finalizer, Parent, Writes};
 use super::problem::{Detail, Requeue, Stop, Subject, Superseded};
 use super::report::{self, Reporter};
-use super::rivalry::{self, Rivalry, report_hash};
 use super::steps::Steps;
 use super::stored::Stored;
 use super::{Cascade, Input, Memory, Outcome, State, Turn, World, feedback, lineage, rollout};
@@ -35,7 +35,7 @@ pub(crate) async fn reconcile_in_detail(input: &Input<'_>, memory: &mut Memory, 
         parent: Parent::new(input, &identity, json),
         inventory: Inventory::new(None),
         turn: Turn::Done,
-        withholds_deletion: false,
+        contest: Contest::default(),
         memory,
         world,
     };
@@ -57,8 +57,7 @@ struct Reconcile<'a, W> {
     inventory: Inventory,
     journal: Journal<'a>,
     turn: Turn,
-    /// Whether something would have been pruned, but for another engine.
-    withholds_deletion: bool,
+    contest: Contest,
 }
 
 impl<'a, W: World> Reconcile<'a, W> {
@@ -92,33 +91,24 @@ impl<'a, W: World> Reconcile<'a, W> {
             return Box::pin(self.let_go(children, Grounds::ParentUnselected, None)).await;
         }
         self.turn = rollout::turn_by(input.operator, self.inventory.earlier().map(|stored| &stored.record));
-        let calm = self.memory.rivalry.clone();
-        if self.yields_to_rival() || self.awaits_turn().await {
-            if has_unsaved {
-                self.remember();
+        match Contest::begin(&self.parent, &self.inventory, self.memory, &mut self.journal) {
+            Some(contest) if !self.awaits_turn().await => self.contest = contest,
+            _ => {
+                if has_unsaved {
+                    self.remember();
+                }
+                return Ok(());
             }
-            return Ok(());
         }
         let result = self.serve().await;
-        self.note_report(calm);
+        self.contest.end(&self.parent, self.memory);
         result
     }
 
     async fn serve(&mut self) -> Result<(), Superseded> {
         let (input, identity) = (self.parent.input(), self.parent.identity());
-        if self.inventory.entries().next().is_none()
-            && self.parent.is_stamped()
-            && identity.rule.children().next().is_some()
-        {
-            let chain = Box::pin(lineage::ancestors(self.world, identity, input.parent)).await;
-            match chain.map(|ancestors| lineage::endless_chain(identity, self.parent.json(), &ancestors)) {
-                Ok(None) => {}
-                Ok(Some(rules)) => self.journal.add(Subject::Whole, Detail::EndlessChain(rules)),
-                Err(failure) => self.journal.add_stop(Subject::Parent, failure.into())?,
-            }
-            if !self.journal.findings().is_empty() {
-                return Box::pin(self.report(None)).await;
-            }
+        if self.parent.is_stamped() && Box::pin(self.ends_chain()).await? {
+            return Box::pin(self.report(None)).await;
         }
         if identity.rule.finalize.is_some()
             && let Err(stop) = self.parent.set_finalizer(self.world, Finalizer::Present).await
@@ -129,80 +119,49 @@ impl<'a, W: World> Reconcile<'a, W> {
         if !self.parent.is_paused() {
             let candidates = self.candidates();
             let unwanted = delete::unwanted(identity, &self.inventory, self.journal.findings(), candidates);
-            if self.memory.rivalry(input.now).is_some() {
-                self.withholds_deletion = unwanted.iter().any(|it| delete::is_deletable(identity, it));
-            } else {
+            if self.contest.allows_pruning(&unwanted, &self.parent, self.memory) {
                 self.prune(unwanted, Grounds::Unwanted).await?;
             }
         }
-        self.report_rival();
-        let (rounds, has_updated) = (self.memory.trace.rounds, self.journal.has_updated_a_child());
+        self.contest.report(input.now, self.memory, &mut self.journal);
+        self.report_round(&mut values).await
+    }
+
+    /// Whether a parent that a rule made, and that has no child yet, must get none.
+    async fn ends_chain(&mut self) -> Result<bool, Superseded> {
+        let identity = self.parent.identity();
+        if self.inventory.entries().next().is_some() || identity.rule.children().next().is_none() {
+            return Ok(false);
+        }
+        let ancestors = lineage::ancestors(self.world, identity, self.parent.input().parent).await;
+        match ancestors.map(|ancestors| lineage::endless_chain(identity, self.parent.json(), &ancestors)) {
+            Ok(None) => return Ok(false),
+            Ok(Some(rules)) => self.journal.add(Subject::Whole, Detail::EndlessChain(rules)),
+            Err(failure) => self.journal.add_stop(Subject::Parent, failure.into())?,
+        }
+        Ok(true)
+    }
+
+    /// Reports, and counts the rounds of writes that only our own writes caused.
+    async fn report_round(&mut self, values: &mut Values<'_>) -> Result<(), Superseded> {
+        let (input, identity, rounds) = (self.parent.input(), self.parent.identity(), self.memory.trace.rounds);
         let reads_itself =
-            values.observed().iter().any(|object| object.name == *identity.name && object.meta().uid == identity.uid);
+            values.observed().iter().any(|it| it.name == *identity.name && it.meta().uid == identity.uid);
         let is_status_held = rounds.is_endless() && reads_itself;
         if is_status_held {
             self.journal.add(Subject::Whole, Detail::Feedback);
         }
-        let result = self.report((!is_status_held).then_some(&mut values)).await;
-        if rounds.is_endless() || has_updated || (reads_itself && self.parent.writes() != Writes::None) {
-            let record = self.inventory.record(identity).record;
-            let inputs =
-                feedback::inputs(identity, &input.operator.revision, self.parent.json(), &record, values.observed());
+        let result = self.report((!is_status_held).then_some(values)).await;
+        let has_written = self.journal.has_updated_a_child() || (reads_itself && self.parent.writes() != Writes::None);
+        if has_written || rounds.is_endless() {
+            let (record, revision) = (self.inventory.record(identity).record, &input.operator.revision);
+            let inputs = feedback::inputs(identity, revision, self.parent.json(), &record, values.observed());
             self.memory.trace.rounds = rounds.next(inputs, input.now);
             if rounds.is_endless() && !self.memory.trace.rounds.is_endless() {
                 self.journal.requeue_after(Duration::ZERO);
             }
         }
         result
-    }
-
-    /// Notes whether the report on the parent is another's, and tells whether it is too soon to answer that.
-    fn yields_to_rival(&mut self) -> bool {
-        let (input, json) = (self.parent.input(), self.parent.json());
-        let is_overwritten = match self.memory.trace.report {
-            Some(ours) => report_hash(input, json).is_some_and(|hash| hash != ours),
-            // A rivalry outlasts a restart.
-            None => {
-                self.memory.rivalry.is_none()
-                    && self.inventory.earlier().is_some_and(|it| it.extras.signature.is_some())
-            }
-        };
-        if !is_overwritten {
-            self.memory.rivalry.take_if(|rivalry| rivalry.is_forgotten(input.now));
-            return false;
-        }
-        if let Some(delay) = self.memory.rivalry.as_ref().and_then(|rivalry| rivalry.next_answer(input.now)) {
-            self.journal.requeue_after(delay);
-            return true;
-        }
-        let earlier = self.memory.rivalry.take().filter(|rivalry| !rivalry.is_forgotten(input.now));
-        self.memory.rivalry = Some(Rivalry::answer(earlier, rivalry::signature(input, json), input.now));
-        false
-    }
-
-    fn report_rival(&mut self) {
-        let now = self.parent.input().now;
-        let Some((lasts, rivalry)) = self.memory.rivalry.as_mut().and_then(|it| Some((it.lasts(now)?, it))) else {
-            return;
-        };
-        self.journal.requeue_after(lasts);
-        if rivalry.is_contested() {
-            let detail = Detail::RivalEngine(rivalry.rival.clone());
-            if !std::mem::replace(&mut rivalry.is_reported, true) {
-                self.journal.warn_of(Subject::Whole, detail.clone());
-            }
-            self.journal.add(Subject::Whole, detail);
-        }
-    }
-
-    /// Remembers how the report was left. `before` is the rivalry as it was, which stands if there was no dispute.
-    fn note_report(&mut self, before: Option<Rivalry>) {
-        let writes = self.parent.writes();
-        self.memory.trace.report =
-            report_hash(self.parent.input(), self.parent.json()).filter(|_| writes != Writes::Unanswered);
-        if writes == Writes::None && !self.withholds_deletion && self.memory.rivalry.is_some() {
-            self.memory.rivalry = before;
-        }
     }
 
     async fn steps(&mut self) -> Result<Values<'a>, Superseded> {
@@ -243,21 +202,14 @@ impl<'a, W: World> Reconcile<'a, W> {
         let progress = rollout::progress(&self.parent, stored.record.rollout.take(), self.turn, &mut self.journal);
         self.turn = progress.as_ref().and_then(|progress| progress.admitted).map_or(Turn::Done, Turn::Moving);
         stored.record.rollout = progress;
-        let rivalry = self.memory.rivalry(self.parent.input().now);
-        stored.extras.signature =
-            rivalry.and_then(|it| it.signature(self.world.engine_name(), self.withholds_deletion));
+        stored.extras.signature = self.contest.signature(self.parent.input().now, self.memory, self.world);
         if finalizer == Finalizer::Present && !is_needed {
             self.parent.input().hold_deletes.into_iter().for_each(|delay| self.journal.requeue_after(delay));
         }
         if let Some(stored) = self.reporter().publish(stored, declared, finalizer).await? {
             self.inventory.stored(stored);
             // A child that was not rendered has yet to learn how its Job ended.
-            if !self
-                .inventory
-                .pending()
-                .iter()
-                .any(|it| matches!(it, Pending::Unnamed(_) | Pending::Unwritten(_, None)))
-            {
+            if !(0..identity.rule.steps.len()).any(|step| self.inventory.has_unrendered(step)) {
                 self.memory.departed.clear();
             }
         }

@@ -137,7 +137,23 @@ pub fn set_pod_images(world: &World, image: &str) {
 
 /// Makes the API server refuse, in this world's namespace, every new object of a core kind. `message` is CEL.
 pub fn refuse_all(world: &World, kind: &str, message: &str) {
-    let plural = format!("{}s", kind.to_lowercase());
+    add_policy(world, &format!("{}s", kind.to_lowercase()), "CREATE", "false", message);
+    let path = format!("{}?dryRun=All", world.path(&kind.to_lowercase()));
+    let trial = json!({"metadata": {"name": "trial"}});
+    until("the policy to hold", || world.send(http::Method::POST, &path, "application/json", &trial).is_err());
+}
+
+/// Makes the API server refuse each update of this object's kind that changes a field, given as a JSON pointer.
+pub fn refuse_changes(world: &World, reference: &str, field: &str, message: &str) {
+    let (path, cel) = (world.path(reference), field.replace('/', "."));
+    add_policy(world, path.rsplit('/').nth(1).unwrap(), "UPDATE", &format!("object{cel} == oldObject{cel}"), message);
+    let (path, trial) = (format!("{path}?dryRun=All"), json!([{"op": "replace", "path": field, "value": "trial"}]));
+    until("the policy to hold", || {
+        world.send(http::Method::PATCH, &path, "application/json-patch+json", &trial).is_err()
+    });
+}
+
+fn add_policy(world: &World, plural: &str, operation: &str, expression: &str, message: &str) {
     world.kubectl_apply(&format!(
         r#"
 apiVersion: admissionregistration.k8s.io/v1
@@ -146,8 +162,8 @@ metadata: {{name: $ID}}
 spec:
   matchConstraints:
     namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: $NS}}}}
-    resourceRules: [{{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [{plural}]}}]
-  validations: [{{expression: "false", messageExpression: "{message}"}}]
+    resourceRules: [{{apiGroups: ["*"], apiVersions: [v1], operations: [{operation}], resources: [{plural}]}}]
+  validations: [{{expression: "{expression}", messageExpression: "{message}"}}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -155,7 +171,24 @@ metadata: {{name: $ID}}
 spec: {{policyName: $ID, validationActions: [Deny]}}
 "#
     ));
-    let path = format!("{}?dryRun=All", world.path(&kind.to_lowercase()));
-    let trial = json!({"metadata": {"name": "trial"}});
-    until("the policy to hold", || world.send(http::Method::POST, &path, "application/json", &trial).is_err());
+}
+
+/// Deletes these objects, and creates them again from copies without their identity, managers, owners or status.
+pub fn restore(world: &World, references: &[&str]) {
+    let backup: Vec<Value> = references.iter().map(|reference| world.get(reference)).collect();
+    for reference in references {
+        world.delete(reference);
+        world.gone(reference);
+    }
+    for (reference, mut object) in references.iter().zip(backup) {
+        object["status"].take();
+        object["metadata"]
+            .as_object_mut()
+            .unwrap()
+            .retain(|key, _| ["name", "labels", "annotations"].contains(&&**key));
+        let collection = world.path(reference.split_once('/').unwrap().0);
+        world
+            .send(http::Method::POST, &format!("{collection}?fieldManager=backup"), "application/json", &object)
+            .unwrap();
+    }
 }

@@ -2,6 +2,7 @@
 
 pub mod harness;
 
+mod additions;
 mod authoring;
 mod crds;
 mod deletion;
@@ -10,9 +11,12 @@ mod diff;
 mod examples;
 mod fairness;
 mod faults;
+mod fights;
 mod fixtures;
 mod former_kinds;
+mod generated;
 mod half_written;
+mod jobs;
 mod leadership;
 mod lookups;
 mod operators;
@@ -24,9 +28,11 @@ mod packaging_olm;
 mod packaging_pod;
 mod parents;
 mod process;
+mod pruning;
 mod quiet;
 mod reloading;
 mod repair;
+mod replacing;
 mod reporting;
 mod retention;
 mod rollout;

@@ -54,8 +54,9 @@ pub(crate) fn has_selector(crd: &Value, selector: &Selector) -> bool {
     crd["metadata"]["annotations"][SELECTOR_ANNOTATION].as_str().unwrap_or_default() == selector.to_string()
 }
 
-pub(crate) fn set_selector(manifest: &mut Value, selector: &Selector) {
-    if !selector.is_empty() {
+/// Puts the selector in a manifest or a patch, unless it is empty and `live` has none to overwrite.
+pub(crate) fn set_selector(manifest: &mut Value, selector: &Selector, live: &Value) {
+    if !selector.is_empty() || !has_selector(live, selector) {
         manifest["metadata"]["annotations"][SELECTOR_ANNOTATION] = selector.to_string().into();
     }
 }
