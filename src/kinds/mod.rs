@@ -1,11 +1,13 @@
 //! What is known of built-in kinds without asking a cluster: plural, scope, field types and health.
 
 mod builtin;
+mod generation;
 mod health;
 mod kind;
 mod shape;
 
 pub use builtin::{Builtin, builtins, metadata_shape, named_type};
-pub use health::{Health, condition, health, is_behind};
+pub use generation::is_behind;
+pub use health::{Health, condition, health};
 pub use kind::{Kind, builtin, group_of};
 pub use shape::Shape;
