@@ -32,6 +32,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let mut set = rule::load(&self.rules.path);
+        set.diagnostics = rule::diagnose(&set);
         if set.rules.is_empty() && set.errors().next().is_none() {
             let error = Diagnostic::error(&Place::file(&self.rules.path), "there is no rule here");
             set.diagnostics.push(error.help("`bylaw new KIND` starts one"));

@@ -6,6 +6,7 @@ mod fields;
 pub mod files;
 pub(crate) mod footprint;
 mod format;
+mod hazards;
 pub mod keys;
 mod kind;
 mod library;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use duration::parse_duration;
+pub(crate) use hazards::diagnose;
 pub use reserved::{ENGINE_CONDITIONS, RECORD_FIELD};
 pub use section::Section;
 pub use set::{RuleSet, load};

@@ -1,9 +1,9 @@
 //! Following Secrets' values through a rule. Where they surely reach a public place, that is an error; where
 //! they only may, the place is marked, and the planner masks it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::{Action, Rule, Step, reads};
+use super::{Action, Find, Rule, Step, reads};
 use crate::template::{Read, Tree};
 use crate::yaml::{Diagnostic, Diagnostics};
 
@@ -22,11 +22,14 @@ struct Flow<'a> {
     steps: Vec<Exposure>,
     /// For a var that is a plain map, by its step and key.
     fields: HashMap<(usize, &'a str), Exposure>,
+    /// The lookups that find their objects by a Secret's value, and the steps that draw on those. Such an object's
+    /// metadata holds that value.
+    found_by_secret: HashSet<usize>,
 }
 
 /// The steps must be in dependency order.
 pub(super) fn check(rule: &mut Rule, found: &mut Diagnostics) {
-    let mut flow = Flow { rule, steps: Vec::new(), fields: HashMap::new() };
+    let mut flow = Flow { rule, steps: Vec::new(), fields: HashMap::new(), found_by_secret: HashSet::new() };
     for (index, step) in rule.steps.iter().enumerate() {
         flow.add(index, step);
     }
@@ -76,7 +79,19 @@ impl<'a> Flow<'a> {
                 self.fields.insert((index, key), self.of(value.reads()));
             }
         }
+        if self.is_found_by_secret(step) {
+            self.found_by_secret.insert(index);
+        }
         self.steps.push(self.of(reads::of_step(step)));
+    }
+
+    fn is_found_by_secret(&self, step: &Step) -> bool {
+        let Action::Lookup(lookup) = &step.action else {
+            return step.inputs.steps.iter().any(|input| self.found_by_secret.contains(input));
+        };
+        let (Find::Name { name: query, .. } | Find::Selector { selector: query, .. }) = &lookup.find;
+        let items = lookup.each.iter().flat_map(|each| &each.items.reads);
+        self.of(lookup.namespace.iter().chain([query]).flat_map(Tree::reads).chain(items).collect()) > Exposure::None
     }
 
     fn of(&self, reads: Vec<&Read>) -> Exposure {
@@ -102,7 +117,7 @@ impl<'a> Flow<'a> {
         let is_written = matches!(step.action, Action::Child(_)) && field != Some("status") && !is_name;
         // A child holds whatever its template put in it.
         let copied = if is_written { whole.min(Exposure::Possible) } else { Exposure::None };
-        match &step.action {
+        let exposure = match &step.action {
             Action::Var(_) if read.key(0).is_none() => whole.min(Exposure::Possible),
             Action::Var(_) => match read.key(1).and_then(|key| self.fields.get(&(index, key))) {
                 Some(exposure) => *exposure,
@@ -111,7 +126,8 @@ impl<'a> Flow<'a> {
             },
             _ if is_secret_kind(step) => of_secret(field).max(copied),
             _ => copied,
-        }
+        };
+        if self.found_by_secret.contains(&index) { exposure.max(Exposure::Possible) } else { exposure }
     }
 }
 

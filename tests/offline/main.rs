@@ -4,6 +4,7 @@ mod cases;
 mod command_line;
 mod compatibility;
 mod docs;
+mod hazards;
 mod layout;
 mod limits;
 mod mistakes;

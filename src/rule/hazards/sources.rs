@@ -1,0 +1,52 @@
+//! Following what a template reads back through the rule's vars.
+
+use std::collections::HashSet;
+
+use crate::rule::{Action, Rule};
+use crate::template::{Program, Read, Tree};
+
+/// The reads, with each read of a var replaced by what that part of the var reads. Mere tests are left out.
+pub(super) fn behind_vars<'a>(rule: &'a Rule, mut reads: Vec<&'a Read>) -> Vec<&'a Read> {
+    let (mut sources, mut seen) = (Vec::new(), HashSet::new());
+    while let Some(read) = reads.pop() {
+        if read.tested || !seen.insert(std::ptr::from_ref(read)) {
+            continue;
+        }
+        match var(rule, read) {
+            Some((tree, _)) => reads.extend(tree.reads()),
+            None => sources.push(read),
+        }
+    }
+    sources
+}
+
+/// The smallest written part of a var that holds what is read, and whether the read is of exactly that part.
+pub(super) fn var<'a>(rule: &'a Rule, read: &Read) -> Option<(&'a Tree, bool)> {
+    let step = rule.steps.iter().find(|step| read.key(0).is_some() && step.is_read_by(read))?;
+    let Action::Var(whole) = &step.action else { return None };
+    let mut tree = whole;
+    for depth in 1..read.path.len() {
+        match read.key(depth).and_then(|key| tree.get(key)) {
+            Some(part) => tree = part,
+            None => return Some((tree, false)),
+        }
+    }
+    Some((tree, true))
+}
+
+/// The one path that the expression consists of, if it is nothing more.
+pub(super) fn bare_path(program: &Program) -> Option<&Read> {
+    let [read] = &program.reads[..] else { return None };
+    let keys = read.path.iter().map(|key| Some(format!(".{}", key.as_ref()?)));
+    let path = read.root.clone() + &keys.collect::<Option<String>>()?;
+    (program.place.text().trim_matches(['"', '\'', '{', '}', ' ']) == path).then_some(read)
+}
+
+/// The keys that are read below the parent's `metadata`, under either of its names.
+pub(super) fn in_parent_metadata(read: &Read) -> Option<&[Option<String>]> {
+    match (read.root.as_str(), read.key(0)) {
+        ("metadata", _) => Some(&read.path),
+        ("parent", Some("metadata")) => Some(&read.path[1..]),
+        _ => None,
+    }
+}
