@@ -5,9 +5,11 @@ use super::authority::{Access, Authority};
 use super::node::{self, Node};
 use super::programs::Programs;
 use super::releases;
+use super::snapshot::EtcdSnapshot;
 use super::tether::{Process, Tether};
 use anyhow::{Context, Result, bail};
 use rcgen::KeyPair;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 use std::fs::{self, File};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 use std::os::unix::fs::PermissionsExt;
@@ -43,7 +45,7 @@ impl Default for Options {
 /// A running control plane. Dropping it stops it and removes its files.
 pub struct Sandbox {
     // Fields are dropped in this order.
-    node: Option<Node>,
+    node: Mutex<Option<Node>>,
     processes: Mutex<Vec<(PathBuf, Process)>>,
     tether: Tether,
     folder: PathBuf,
@@ -51,6 +53,7 @@ pub struct Sandbox {
     options: Options,
     authority: Authority,
     etcd: SocketAddr,
+    etcd_peer: SocketAddr,
     api: SocketAddr,
 }
 
@@ -77,8 +80,8 @@ impl Sandbox {
         let tether = Tether::new(folder.path()).context("cannot start /bin/sh")?;
         let loopback = Ipv4Addr::LOCALHOST.into();
         let [etcd, etcd_peer, api] = free_ports([loopback, loopback, options.address])?;
-        let mut sandbox = Self {
-            node: None,
+        let sandbox = Self {
+            node: Mutex::default(),
             processes: Mutex::default(),
             tether,
             folder: folder.keep(),
@@ -86,18 +89,24 @@ impl Sandbox {
             options,
             authority: Authority::new()?,
             etcd,
+            etcd_peer,
             api,
         };
         sandbox.write_files()?;
-        sandbox.start_etcd(etcd_peer)?;
-        sandbox.start_api_server()?;
-        if !sandbox.options.controllers.is_empty() {
-            sandbox.start_controllers()?;
-        }
-        if sandbox.options.stand_in_node {
-            sandbox.node = Some(Node::start(sandbox.kubeconfig())?);
-        }
+        sandbox.start_programs()?;
         Ok(sandbox)
+    }
+
+    fn start_programs(&self) -> Result<()> {
+        self.start_etcd()?;
+        self.start_api_server()?;
+        if !self.options.controllers.is_empty() {
+            self.start_controllers()?;
+        }
+        if self.options.stand_in_node {
+            *self.node() = Some(Node::start(self.kubeconfig())?);
+        }
+        Ok(())
     }
 
     /// The private folder with the keys (`ca.crt`), each program's log and the data. It goes with the sandbox.
@@ -153,6 +162,27 @@ impl Sandbox {
         self.start_api_server()
     }
 
+    /// Copies etcd's data. etcd is held still meanwhile, and no connection breaks.
+    pub fn snapshot_etcd(&self) -> Result<EtcdSnapshot> {
+        let processes = self.processes();
+        let (_, etcd) = processes.iter().find(|(it, _)| *it == self.programs.etcd).context("etcd is not running")?;
+        let pid = Pid::from_child(&etcd.0);
+        kill_process(pid, Signal::STOP)?;
+        let stopped = waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+        let snapshot = EtcdSnapshot::of(&self.folder.join("etcd"), &self.folder);
+        kill_process(pid, Signal::CONT)?;
+        stopped?;
+        snapshot.context("cannot copy etcd's data")
+    }
+
+    /// Stops the whole control plane, and returns once it is ready again with a snapshot's data and revision.
+    pub fn restore_etcd(&self, snapshot: &EtcdSnapshot) -> Result<()> {
+        self.node().take();
+        self.processes().clear();
+        snapshot.replace(&self.folder.join("etcd")).context("cannot replace etcd's data")?;
+        self.start_programs()
+    }
+
     /// Fails, with the end of its log, if one of the programs has stopped.
     pub fn check(&self) -> Result<()> {
         for (program, process) in self.processes().iter_mut() {
@@ -179,11 +209,11 @@ impl Sandbox {
         self.add_user("admin", Access::Everything).map(drop)
     }
 
-    fn start_etcd(&self, peer: SocketAddr) -> Result<()> {
+    fn start_etcd(&self) -> Result<()> {
         let flags = format!(
             "--data-dir=etcd --listen-client-urls=http://{0} --advertise-client-urls=http://{0} \
-             --listen-peer-urls=http://{peer}",
-            self.etcd
+             --listen-peer-urls=http://{1}",
+            self.etcd, self.etcd_peer
         );
         // As variables, since an etcd that does not know one only warns. Old versions cannot be asked for a watch's
         // progress, and without reports of it, a watch that names no resourceVersion times out.
@@ -257,6 +287,10 @@ impl Sandbox {
 
     fn processes(&self) -> MutexGuard<'_, Vec<(PathBuf, Process)>> {
         self.processes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn node(&self) -> MutexGuard<'_, Option<Node>> {
+        self.node.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn log_of(&self, program: &Path) -> PathBuf {

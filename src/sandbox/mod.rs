@@ -10,6 +10,7 @@ mod install;
 mod node;
 mod programs;
 mod releases;
+mod snapshot;
 mod tether;
 
 pub use audit::{Audit, Request};
@@ -18,4 +19,5 @@ pub use client::client;
 pub use control_plane::{Options, Sandbox};
 pub use node::{FAILING_IMAGE, NEVER_READY_IMAGE, NODE_NAME};
 pub use programs::Programs;
+pub use snapshot::EtcdSnapshot;
 pub use tether::Process;

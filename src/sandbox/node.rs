@@ -73,7 +73,10 @@ async fn register(kubeconfig: PathBuf) -> Result<Client> {
         "metadata": {"name": NODE_NAME, "labels": {"kubernetes.io/hostname": NODE_NAME, "kubernetes.io/os": "linux"}},
         "status": {"conditions": [{"type": "Ready", "status": "True", "reason": "StandIn"}]},
     }))?;
-    nodes.create(&PostParams::default(), &node).await?;
+    // A restored cluster has it already.
+    if nodes.get_opt(NODE_NAME).await?.is_none() {
+        nodes.create(&PostParams::default(), &node).await?;
+    }
     // The server taints every new node as not ready.
     nodes.patch(NODE_NAME, &PatchParams::default(), &Patch::Merge(json!({"spec": {"taints": null}}))).await?;
     Ok(client)
