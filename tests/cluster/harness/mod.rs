@@ -18,6 +18,7 @@ mod engine;
 mod expect;
 mod proxy;
 mod wait;
+mod webhook;
 mod world;
 
 pub use bylaw::sandbox::{Access, Options};
@@ -25,7 +26,8 @@ pub use engine::{Engine, Launch};
 pub use expect::{after_collection, condition, uid};
 pub use proxy::{Call, Fault, Proxy};
 pub use serde_json::{Value, json};
-pub use wait::{eventually, stays, until};
+pub use wait::{eventually, patience, stays, until, within};
+pub use webhook::Webhook;
 pub use world::{User, World, repository, succeed};
 
 /// Fails unless the text holds each of the parts.
