@@ -36,9 +36,11 @@ impl History {
         self.0.push(Moment { at: Timestamp::now(), versions, parents, tiers: tiers.collect() });
     }
 
-    /// Fails on a deletion that took effect and that nothing called for. Gives how many there were.
+    /// Fails on a deletion that took effect and that nothing called for. Gives how many there were up to the last moment.
     pub fn judge(&self, writes: &[Request]) -> usize {
-        let deletes: Vec<_> = writes.iter().filter(|it| it.verb.starts_with("delete") && it.code < 300).collect();
+        let is_past = |request: &&Request| self.0.last().is_some_and(|moment| request.received < moment.at);
+        let deletes: Vec<_> =
+            writes.iter().filter(is_past).filter(|it| it.verb.starts_with("delete") && it.code < 300).collect();
         let unwanted: Vec<_> = deletes.iter().filter(|delete| !self.is_wanted(delete)).collect();
         assert!(unwanted.is_empty(), "the rule did not want these deletions: {unwanted:#?}");
         deletes.len()

@@ -111,6 +111,7 @@ impl Storm {
             let mut round: Vec<_> = ROUND.iter().flat_map(|&(event, times)| vec![event; times]).collect();
             self.dice.shuffle(&mut round);
             self.play(&round);
+            self.history.judge(&self.engines.writes());
         }
         // A fight slows the engine down for minutes, which would spare it whatever came after.
         self.play(&[Event::Second(Rival::OtherVersion); 2]);
@@ -126,6 +127,7 @@ impl Storm {
                 self.happen(event, events[..index].contains(&event));
             }
             self.look();
+            self.provoke();
             for _ in 0..STEPS {
                 self.step();
                 self.look();
@@ -187,31 +189,41 @@ impl Storm {
     fn step(&mut self) {
         let (world, dice) = (&self.world, &mut self.dice.fork());
         let children: Vec<_> = self.children.values().collect();
-        let mut blow = None;
         match (dice.below(40), dice.pick(&children)) {
             (0..=2, _) => edits::delete_parent(world, dice),
             (3..=5, Some(child)) if !["secret", "claim"].contains(&&*objects::kind(child)) => {
                 remove(world, &reference(child))
             }
-            (6..=10, Some(child)) if !is_left_out("Changes") => {
-                blow = edits::change_field(world, dice, child).then_some("Changed field")
-            }
-            (11..=17, Some(child)) if !is_left_out("Additions") => {
-                blow = edits::add_field(world, dice, child, &mut self.ledger).then_some("Added field")
-            }
-            (18 | 19, _) => self.engines.write_rule(world, dice.below(rule::VERSIONS)),
-            (20, _) => world.widget_rule("children: {broken"),
-            (21, _) => {
+            (6..=10, Some(&child)) => self.meddle(&child.clone(), dice),
+            (11..=13, _) => self.engines.write_rule(world, dice.below(rule::VERSIONS)),
+            (14, _) => world.widget_rule("children: {broken"),
+            (15, _) => {
                 self.engines.kill_and_restart(world);
-                blow = Some("kill -9");
+                self.count("kill -9");
             }
-            (22, _) => {
+            (16, _) => {
                 self.engines.proxy.cut();
-                blow = Some("Cut connections");
+                self.count("Cut connections");
             }
             _ => edits::edit_parent(world, dice, &self.parents),
         }
-        blow.into_iter().for_each(|blow| self.count(blow));
+    }
+
+    /// Adds a field, and then mostly changes one of ours, whose repair must leave the first alone.
+    fn meddle(&mut self, child: &Value, dice: &mut Dice) {
+        if !is_left_out("Additions") && edits::add_field(&self.world, dice, child, &mut self.ledger) {
+            self.count("Added field");
+        }
+        if !is_left_out("Changes") && !dice.one_in(4) && edits::change_field(&self.world, dice, child) {
+            self.count("Changed field");
+        }
+    }
+
+    /// Most neighbours do harm only when the engine has something to write, and most of all to what it may replace.
+    fn provoke(&mut self) {
+        let mut dice = self.dice.fork();
+        let replaceable: Vec<_> = self.children.values().filter(|child| tier(child).is_some()).cloned().collect();
+        dice.pick(&replaceable).into_iter().for_each(|child| self.meddle(child, &mut dice));
     }
 
     /// Reads the cluster, and fails if something is lost.
@@ -269,10 +281,16 @@ impl Storm {
     }
 
     fn settle(&mut self, help: fn(&Storm)) -> usize {
+        let mut told = Instant::now();
         let children = within(patience() + CALMING, "the cluster to equal what render says", || {
             self.look();
             help(self);
-            rendered::compare(&self.world, &self.parents, &self.children, &self.ledger)
+            rendered::compare(&self.world, &self.parents, &self.children, &self.ledger).inspect_err(|wrong| {
+                if told.elapsed() > Duration::from_secs(30) {
+                    told = Instant::now();
+                    self.tell(&format!("{} differences, such as: {:.700}", wrong.lines().count(), wrong));
+                }
+            })
         });
         self.tell("settled");
         self.history.judge(&self.engines.writes());
