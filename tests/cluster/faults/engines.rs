@@ -78,9 +78,13 @@ impl Engines {
         let byte = dice.below(text.len() as u64) as usize;
         // Most cuts leave no valid YAML, and those between lines are the ones that can do harm.
         let cut = if dice.one_in(3) { byte } else { text[..byte].rfind('\n').map_or(0, |end| end + 1) };
-        let mut file = File::create(world.rules().join("widget.yaml")).unwrap();
+        let path = world.rules().join("widget.yaml");
+        let mut file = File::create(&path).unwrap();
         file.write_all(&text.as_bytes()[..cut]).unwrap();
+        // Some writers close the file in between, and so leave no sign that more is to come.
+        let kept_open = dice.one_in(2).then_some(file);
         std::thread::sleep(Duration::from_millis(100 + dice.below(1900)));
+        let mut file = kept_open.unwrap_or_else(|| File::options().append(true).open(path).unwrap());
         file.write_all(&text.as_bytes()[cut..]).unwrap();
         self.version = version;
         self.given.insert(version);
