@@ -34,6 +34,10 @@ pub fn parent_of(child: &str) -> &str {
     child.split('-').next().unwrap()
 }
 
+pub fn parent<'a>(child: &Value, parents: &'a [Value]) -> Option<&'a Value> {
+    parents.iter().find(|parent| name(parent) == parent_of(name(child)))
+}
+
 pub fn is_deleting(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
 }

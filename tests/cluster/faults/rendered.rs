@@ -2,7 +2,7 @@
 
 use super::admission::MIRROR;
 use super::ledger::Ledger;
-use super::objects::{BLOCKED, Objects, covers, is_deleting, is_foreign, name, parent_of, reference};
+use super::objects::{BLOCKED, Objects, covers, is_deleting, is_foreign, name, parent, reference};
 use crate::harness::*;
 
 /// How many children are rendered. The error lists how the cluster differs.
@@ -19,7 +19,10 @@ pub fn compare(world: &World, parents: &[Value], live: &Objects, ledger: &Ledger
     }
     let extra = live.iter().filter(|(name, _)| !rendered.contains_key(*name) && !ledger.is_retained(name));
     let left = extra.map(|(_, object)| object).filter(|object| !is_stray(object, parents, ledger));
-    wrong.extend(left.map(|object| format!("left over: {object}")));
+    for object in left {
+        let spec = parent(object, parents).map_or("gone".into(), |parent| parent["spec"].to_string());
+        wrong.push(format!("{} is left over, and its parent is {spec}: {object}", reference(object)));
+    }
     if wrong.is_empty() { Ok(rendered.len()) } else { Err(wrong.join("\n")) }
 }
 
@@ -55,10 +58,9 @@ fn is_as_rendered(live: &Value, wanted: &Value, ledger: &Ledger) -> bool {
 fn is_stray(object: &Value, parents: &[Value], ledger: &Ledger) -> bool {
     let mut managers = object["metadata"]["managedFields"].as_array().into_iter().flatten();
     let is_unclaimed = ledger.as_restored(object).is_some() && !managers.any(|entry| entry["manager"] == "bylaw");
-    let parent = parents.iter().find(|parent| name(parent) == parent_of(name(object)));
     let is_newer = |parent: &Value| {
         let [parent, object] = [parent, object].map(|it| it["metadata"]["creationTimestamp"].as_str());
         parent >= object
     };
-    is_unclaimed && parent.is_none_or(|parent| object["kind"] == "Service" && is_newer(parent))
+    is_unclaimed && parent(object, parents).is_none_or(|parent| object["kind"] == "Service" && is_newer(parent))
 }

@@ -11,7 +11,7 @@ use super::deletions::History;
 use super::dice::Dice;
 use super::engines::{Engines, Rival};
 use super::ledger::Ledger;
-use super::objects::{self, BLOCKED, FOREIGN, Objects, PARENTS, name, parent_of, reference, remove, tier};
+use super::objects::{self, BLOCKED, FOREIGN, Objects, PARENTS, name, reference, remove, tier};
 use super::{edits, rendered, rule};
 use crate::harness::*;
 
@@ -258,8 +258,7 @@ impl Storm {
     /// it. The parent stalls, and someone deletes the child.
     fn cure_stalled_replacements(&self) {
         let is_outdated = |child: &&Value| {
-            let parent = self.parents.iter().find(|parent| name(parent) == parent_of(name(child)));
-            parent.zip(tier(child)).is_some_and(|(parent, tier)| {
+            objects::parent(child, &self.parents).zip(tier(child)).is_some_and(|(parent, tier)| {
                 let stalled = condition(parent, "Stalled");
                 let says_so = stalled["message"].as_str().is_some_and(|message| message.contains("immutable"));
                 parent["spec"]["tier"] != tier && stalled["status"] == "True" && says_so
