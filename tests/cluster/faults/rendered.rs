@@ -8,7 +8,8 @@ use crate::harness::*;
 /// How many children are rendered. The error lists how the cluster differs.
 pub fn compare(world: &World, parents: &[Value], live: &Objects, ledger: &Ledger) -> Result<usize, String> {
     let unsettled = parents.iter().filter(|parent| !is_settled(parent));
-    let mut wrong: Vec<_> = unsettled.map(|it| format!("{} is unsettled: {}", name(it), it["status"])).collect();
+    let mut wrong: Vec<_> =
+        unsettled.map(|it| format!("{} is unsettled: {}", name(it), condition(it, "Ready"))).collect();
     let mut rendered = render(world, parents, live);
     rendered.retain(|name, _| !is_foreign(world, name));
     for (name, wanted) in &rendered {
