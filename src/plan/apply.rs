@@ -10,8 +10,8 @@ use super::parent::{Finalizer, Parent};
 use super::problem::{Detail, Stop};
 use super::stored::Kept;
 use super::writer::Writer;
-use super::{Verdict, World, marks};
-use crate::object::Object;
+use super::{Verdict, World, marks, refusal};
+use crate::object::{Failure, FailureKind, Object};
 
 /// What a write did.
 pub(super) enum Applied {
@@ -80,7 +80,11 @@ impl<W: World> Applier<'_, '_, W> {
             }
             tried = Some(remedy);
         }
-        let mut object = result?;
+        let mut object = result.map_err(|failure| match refusal::denial(&failure) {
+            // Whatever its code, admission has forbidden a change.
+            Some(_) if failure.kind == FailureKind::Invalid => Failure { kind: FailureKind::Forbidden, ..failure },
+            _ => failure,
+        })?;
         // What follows reads what the apply has stored, and a preview stores nothing.
         let is_stored = !self.parent.input().mode.assume_ready && !situation.parent.owns_everything;
         let mut writer = self.writer(desired);

@@ -84,7 +84,8 @@ impl<W: World> Converger<'_, '_, W> {
             }
             Action::Write(write) => {
                 // The reply to its creation was lost, so the record does not say from what it was made.
-                if let Some((live, content)) = observed.live.as_ref().zip(self.memory.unanswered(&desired.key)) {
+                let earlier = self.memory.unanswered(&desired.key).into_iter().find(|it| *it != desired.content);
+                if let Some((live, content)) = observed.live.as_ref().zip(earlier) {
                     self.inventory.note_rendering(desired, live, content);
                 }
                 let object = self.write(live, &write).await?;
@@ -206,7 +207,7 @@ fn situation<'s, 'a: 's>(
         departed: &memory.departed,
         may_rerun: live.is_none()
             && job::runs_once(desired)
-            && (memory.unanswered(&desired.key).is_some()
+            && (!memory.unanswered(&desired.key).is_empty()
                 || parent.allows_rerun(&job::token(desired, parent.identity(), notes))),
     }
 }

@@ -50,7 +50,7 @@ impl Contest {
     pub fn allows_pruning(&mut self, unwanted: &[Candidate], parent: &Parent, memory: &mut Memory) -> bool {
         let (now, has_served) = (parent.input().now, memory.trace.report.is_some());
         let deletable = || unwanted.iter().filter(|it| delete::is_deletable(parent.identity(), it));
-        let is_anothers = |it: &Candidate| !it.is_recorded && memory.unanswered(&it.key).is_none();
+        let is_anothers = |it: &Candidate| !it.is_recorded && memory.unanswered(&it.key).is_empty();
         if memory.rivalry.is_none() && has_served && deletable().any(is_anothers) {
             memory.rivalry = Some(Rivalry::answer(None, None, now));
         }

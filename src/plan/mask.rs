@@ -47,6 +47,11 @@ impl Unmasked<Failure> {
     pub fn kind(&self) -> FailureKind {
         self.0.kind
     }
+
+    /// Whether a webhook or an admission policy refused.
+    pub fn is_denial(&self) -> bool {
+        refusal::denial(&self.0).is_some()
+    }
 }
 
 /// The Secrets that one plan has met.

@@ -126,16 +126,18 @@ impl Memory {
     }
 
     pub(super) fn note_unanswered(&mut self, desired: &Desired, at: Timestamp) {
-        self.forget_creation(&desired.key);
-        self.creations.push(Creation { child: desired.key.clone(), at, stage: Stage::Unanswered(desired.content) });
+        let stage = Stage::Unanswered(desired.content);
+        self.creations.retain(|it| it.child != desired.key || it.stage != stage);
+        self.creations.push(Creation { child: desired.key.clone(), at, stage });
     }
 
-    /// The hash of the content of a create that may or may not have been stored.
-    pub(super) fn unanswered(&self, child: &Key) -> Option<u64> {
-        self.creations.iter().find_map(|it| match it.stage {
+    /// The content hashes of the creates that may or may not have been stored.
+    pub(super) fn unanswered(&self, child: &Key) -> Vec<u64> {
+        let content = |it: &Creation| match it.stage {
             Stage::Unanswered(content) if it.child == *child => Some(content),
             _ => None,
-        })
+        };
+        self.creations.iter().filter_map(content).collect()
     }
 
     pub(super) fn forget_creation(&mut self, child: &Key) {

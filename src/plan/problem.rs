@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use super::Reason;
 use super::mask::Unmasked;
-use super::{Reason, refusal};
 use crate::kinds::Kind;
 use crate::object::{Failure, FailureKind, Name};
 use crate::template::RenderError;
@@ -172,6 +172,8 @@ impl Detail {
     /// When to reconcile the parent again for this, short of an event.
     pub fn requeue(&self) -> Requeue {
         match self {
+            // Admission may relent, though the content stays the same.
+            Detail::Request(failure) if failure.is_denial() => Requeue::WithBackoff,
             // What was refused for its content is refused until the content changes.
             _ if self.is_failure(FailureKind::Invalid) => Requeue::After(Duration::from_secs(600)),
             Detail::Contested(_, delay) | Detail::FileUnsettled(delay) => Requeue::After(*delay),
@@ -220,11 +222,7 @@ impl From<RenderError> for Stop {
 }
 
 impl From<Failure> for Stop {
-    fn from(mut failure: Failure) -> Stop {
-        // Admission answers with any code, and may relent though the content stays the same.
-        if failure.kind == FailureKind::Invalid && refusal::denial(&failure).is_some() {
-            failure.kind = FailureKind::Forbidden;
-        }
+    fn from(failure: Failure) -> Stop {
         Stop::Problem(Detail::Request(failure.into()))
     }
 }

@@ -70,5 +70,7 @@ fn a_former_kind_that_may_no_longer_be_listed_is_no_error() {
     let engine = world.engine().user(&user).start();
     assert_serves(&world, "without");
     engine.assert_quiet();
-    assert_eq!((engine.logged("WARN"), engine.logged("ERROR")), (0, 0), "{}", engine.log());
+    // The API server can take a while to let an owner reference name a new kind.
+    let warnings = engine.logged("WARN") - engine.logged("RESTMapping");
+    assert_eq!((warnings, engine.logged("ERROR")), (0, 0), "{}", engine.log());
 }
