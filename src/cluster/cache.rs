@@ -111,7 +111,8 @@ impl Cache {
         match *signal {
             Signal::Listing => self.listed.clear(),
             Signal::Page(version, items) => {
-                self.rewound |= version < self.seen;
+                // A list without a version cannot be behind anything that is held.
+                self.rewound |= version < self.seen || version == 0;
                 self.seen = version;
                 items.iter().for_each(|item| self.absorb_listed(item, tell));
             }
@@ -135,6 +136,11 @@ impl Cache {
             }
             Signal::Watching | Signal::Failed(_) => {}
         }
+    }
+
+    /// Lets the list that is coming in replace all that is held, whatever its versions.
+    pub(super) fn rewind(&mut self) {
+        self.rewound = true;
     }
 
     fn is_ahead(&self, held: &Object) -> bool {

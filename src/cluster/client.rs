@@ -9,14 +9,16 @@ use prometheus_client::metrics::{counter::Counter, family::Family};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::api::{Api, Call, JSON, RequestLabels};
+use super::api::{Api, Call, JSON, Manner, RequestLabels};
 use super::backoff::Backoff;
 use super::connect::{ConnectError, Connection, Endpoint};
+use super::credential::Credential;
 use super::discovery::Discovery;
 use super::error::unreadable;
 use super::fence::Fence;
 use super::head::Head;
 use super::list::{Item, Lister};
+use super::liveness::Pulse;
 use super::path::{collection_path, escape};
 use super::reflector::{Listing, Reflector, Signal};
 use super::scope::Scope;
@@ -28,12 +30,11 @@ const MERGE_PATCH: &str = "application/merge-patch+json";
 #[derive(Clone)]
 pub struct Client {
     shared: Arc<Shared>,
+    api: Api,
     dry_run: bool,
-    fence: Option<Fence>,
 }
 
 struct Shared {
-    api: Api,
     discovery: Discovery,
     default_namespace: String,
 }
@@ -55,8 +56,8 @@ impl Reply {
 impl Client {
     /// Connects, and makes sure that a server answers.
     pub async fn connect(connection: &Connection) -> Result<Client, ConnectError> {
-        let Endpoint { server, default_namespace, transport } = connection.endpoint().await?;
-        let api = Api::new(transport, connection.request_timeout);
+        let Endpoint { server, default_namespace, source, loaded } = connection.endpoint().await?;
+        let api = Api::new(Credential::new(source, loaded), connection.request_timeout);
         let (mut backoff, give_up) = (Backoff::up_to(Duration::from_secs(1)), Instant::now() + Duration::from_secs(1));
         while let Err(error) = api.fetch(Call::get("get", "/version".into())).await {
             if error.is_transient() && Instant::now() < give_up {
@@ -67,8 +68,8 @@ impl Client {
                 break;
             }
         }
-        let shared = Arc::new(Shared { api, discovery: Discovery::default(), default_namespace });
-        Ok(Client { shared, dry_run: false, fence: None })
+        let shared = Arc::new(Shared { discovery: Discovery::default(), default_namespace });
+        Ok(Client { shared, api, dry_run: false })
     }
 
     /// The namespace of the kubeconfig's context, or of the pod.
@@ -83,12 +84,39 @@ impl Client {
 
     /// A client that writes only while the fence is open.
     pub fn behind(&self, fence: Fence) -> Client {
-        Client { fence: Some(fence), ..self.clone() }
+        self.with(|api| api.fence = Some(fence))
+    }
+
+    /// A client that meets passing refusals in this manner.
+    pub(crate) fn in_manner(&self, manner: Manner) -> Client {
+        self.with(|api| api.manner = manner)
+    }
+
+    /// A client for names that may hold a Secret's value, which keeps its paths out of the log.
+    pub(crate) fn discreet(&self) -> Client {
+        self.with(|api| api.logs_paths = false)
+    }
+
+    fn with(&self, change: impl FnOnce(&mut Api)) -> Client {
+        let mut client = self.clone();
+        change(&mut client.api);
+        client
+    }
+
+    /// What is left of a pause that the server asked of requests for a resource in a namespace.
+    pub(super) fn pause_left(&self, resource: &Resource, namespace: &str) -> Duration {
+        let until = self.api.paused_until(&collection_path(resource, namespace));
+        until.map_or(Duration::ZERO, |until| until.saturating_duration_since(Instant::now()))
+    }
+
+    /// Has every watch list again, since the cluster has gone back in time.
+    pub(super) fn note_rewind(&self) {
+        self.api.rewinds().send_replace(());
     }
 
     /// Counts every request.
     pub fn requests(&self) -> &Family<RequestLabels, Counter> {
-        self.shared.api.requests()
+        self.api.requests()
     }
 
     pub async fn send(&self, request: Request<'_>) -> Result<Fetched, Failure> {
@@ -127,15 +155,12 @@ impl Client {
             escape(name.name(), &mut path);
         }
         if method != Method::GET {
-            if self.fence.as_ref().is_some_and(|fence| !fence.is_open()) {
-                return Err(Failure::new(FailureKind::Transient, "this replica does not hold the Lease"));
-            }
             let when = |holds: bool, text| if holds { text } else { "" };
             let status = when(matches!(verb, Verb::PatchStatus(_)), "/status");
             let force = when(matches!(verb, Verb::Apply(_)), "&force=true");
             path.extend([status, "?fieldManager=", MANAGER, force, when(dry_run, "&dryRun=All")]);
         }
-        let reply = self.shared.api.fetch(Call { verb: label, method, path, accept: JSON, body }).await;
+        let reply = self.api.fetch(Call { verb: label, method, path, accept: JSON, body }).await;
         reply.map(Reply).map_err(|error| self.shared.discovery.explain_missing(resource, error.into()))
     }
 
@@ -143,7 +168,7 @@ impl Client {
     pub async fn resource(&self, kind: &Kind) -> Result<Arc<Resource>, Failure> {
         match self.shared.discovery.known(kind) {
             Some(resource) => Ok(resource),
-            None => Box::pin(self.shared.discovery.discover(&self.shared.api, kind)).await,
+            None => Box::pin(self.shared.discovery.discover(&self.api, kind)).await,
         }
     }
 
@@ -175,15 +200,16 @@ impl Client {
 
     /// Lists and watches a scope for ever. Without `with_list`, lists have no pages, and only changes are told.
     pub async fn follow(&self, scope: &Scope, with_list: bool, sink: impl FnMut(Signal)) {
-        self.reflect(scope, if with_list { Listing::Objects } else { Listing::PositionOnly }, sink).await;
+        let listing = if with_list { Listing::Objects } else { Listing::PositionOnly };
+        self.reflect(scope, listing, &Pulse::default(), sink).await;
     }
 
     /// Lists and watches a scope for ever.
-    pub(super) async fn reflect(&self, scope: &Scope, listing: Listing, sink: impl FnMut(Signal)) {
-        Reflector::new(self.lister(scope), listing, sink).run().await;
+    pub(super) async fn reflect(&self, scope: &Scope, listing: Listing, pulse: &Pulse, sink: impl FnMut(Signal)) {
+        Reflector::new(self.lister(scope), listing, pulse, sink).run().await;
     }
 
     fn lister<'a>(&'a self, scope: &'a Scope) -> Lister<'a> {
-        Lister { api: &self.shared.api, discovery: &self.shared.discovery, scope }
+        Lister { api: &self.api, discovery: &self.shared.discovery, scope }
     }
 }

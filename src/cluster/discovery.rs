@@ -1,6 +1,6 @@
 //! Finding out how a cluster serves a kind. Only the API that is asked about is read, so others may be down.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +23,8 @@ type Listing = Option<(Instant, Result<Vec<APIResource>, Failure>)>;
 #[derive(Default)]
 pub(super) struct Discovery {
     known: Mutex<HashMap<Kind, Arc<Resource>>>,
+    /// The kinds that are served without the verb `watch`.
+    unwatchable: Mutex<HashSet<Kind>>,
     listings: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Listing>>>>,
 }
 
@@ -56,10 +58,19 @@ impl Discovery {
         let served = served.as_ref().map_err(Failure::clone)?;
         let found = served.iter().find(|it| it.kind == kind.name && !it.name.contains('/'));
         let found = found.ok_or_else(|| missing(kind))?;
+        match found.verbs.is_empty() || found.verbs.iter().any(|verb| verb == "watch") {
+            true => self.unwatchable.lock().remove(kind),
+            false => self.unwatchable.lock().insert(kind.clone()),
+        };
         let has_status = served.iter().any(|it| it.name.strip_suffix("/status") == Some(&found.name));
         let resource =
             Resource { kind: kind.clone(), plural: found.name.clone(), namespaced: found.namespaced, has_status };
         Ok(self.known.lock().entry(kind.clone()).or_insert(Arc::new(resource)).clone())
+    }
+
+    /// Whether a kind can be watched, as far as is known.
+    pub fn can_watch(&self, kind: &Kind) -> bool {
+        !self.unwatchable.lock().contains(kind)
     }
 
     pub fn forget(&self, kind: &Kind) {

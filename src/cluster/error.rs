@@ -12,9 +12,27 @@ pub(super) enum RequestError {
     Timeout(Duration),
     /// The server refused the request, or it could not be put together.
     Rejected(Failure),
+    /// The server has too much to do.
+    Busy(Failure),
+    /// The resource does not take this verb.
+    Unsupported(Failure),
 }
 
 impl RequestError {
+    /// For an answer with this code.
+    pub fn refused(code: u16, failure: Failure) -> RequestError {
+        match code {
+            429 => RequestError::Busy(failure),
+            405 | 501 => RequestError::Unsupported(failure),
+            _ => RequestError::Rejected(failure),
+        }
+    }
+
+    /// Whether the peer broke the handshake off, as a proxy does for a client certificate that has ended.
+    pub fn is_tls_alert(&self) -> bool {
+        matches!(self, RequestError::Connection(cause) if cause.starts_with("received fatal alert"))
+    }
+
     /// Keeps only the deepest cause, since the outer ones just name layers of the client.
     pub fn connection(mut error: &dyn std::error::Error) -> RequestError {
         while let Some(cause) = error.source() {
@@ -32,6 +50,7 @@ impl RequestError {
         match self {
             RequestError::Connection(cause) => Some(cause),
             RequestError::Rejected(failure) if failure.answered && failure.message != "Unauthorized" => None,
+            RequestError::Busy(_) | RequestError::Unsupported(_) => None,
             other => Some(Failure::from(other).message),
         }
     }
@@ -42,7 +61,9 @@ impl From<RequestError> for Failure {
         let message = match error {
             RequestError::Connection(cause) => format!("the connection to the API server failed: {cause}"),
             RequestError::Timeout(limit) => format!("the API server did not answer in {limit:?}"),
-            RequestError::Rejected(failure) => return failure,
+            RequestError::Rejected(failure) | RequestError::Busy(failure) | RequestError::Unsupported(failure) => {
+                return failure;
+            }
         };
         Failure::new(FailureKind::Transient, message)
     }

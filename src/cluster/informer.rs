@@ -56,6 +56,11 @@ impl Informer {
         self.store.synced().await
     }
 
+    /// Whether its watch has been failing or silent for some time, though the cache may still serve.
+    pub fn is_impaired(&self) -> bool {
+        self.store.is_impaired()
+    }
+
     /// Takes in the reply to a write of this kind, if it is in scope, so that the next read need not wait for the watch.
     pub fn overlay(&self, object: &Arc<Object>) {
         let meta = object.meta();
@@ -82,7 +87,7 @@ async fn fill(client: Client, scope: Scope, mode: Mode, store: Arc<Store>) {
         Mode::Watch | Mode::WatchStrictly => Listing::Objects,
         Mode::WatchUncached => Listing::PositionOnly,
     };
-    client.reflect(&scope, listing, |signal| store.absorb(&signal)).await;
+    client.reflect(&scope, listing, store.pulse(), |signal| store.absorb(&signal)).await;
 }
 
 async fn list_once(client: &Client, scope: &Scope, store: &Store) {

@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::api::Manner;
 use super::client::Client;
 use crate::kinds::Kind;
 use crate::object::{Failure, FailureKind, Name, Request, Resource, Verb, json};
@@ -18,6 +19,8 @@ pub struct Lease {
     pub identity: String,
     pub duration: Duration,
     observed: Observed,
+    /// The `resourceVersion` of the last reply.
+    version: u64,
 }
 
 /// The Lease as last read or written, and when it may be taken.
@@ -69,12 +72,18 @@ impl Lease {
     pub fn new(client: Client, name: Name, identity: String, duration: Duration) -> Lease {
         let kind = Kind::new("coordination.k8s.io/v1", "Lease");
         let resource = Arc::new(Resource { kind, plural: "leases".into(), namespaced: true, has_status: false });
-        Lease { client, resource, name, identity, duration, observed: Observed::nothing() }
+        let client = client.in_manner(Manner::Urgent);
+        Lease { client, resource, name, identity, duration, observed: Observed::nothing(), version: 0 }
     }
 
     /// The identity of the holder; empty if there is none.
     pub fn holder(&self) -> &str {
         self.observed.holder().unwrap_or_default()
+    }
+
+    /// What is left of a pause that the server asked for. The Lease's requests do not wait for it by themselves.
+    pub(crate) fn pause_left(&self) -> Duration {
+        self.client.pause_left(&self.resource, self.name.namespace())
     }
 
     fn is_ours(&self) -> bool {
@@ -138,8 +147,12 @@ impl Lease {
         Ok(true)
     }
 
-    async fn send(&self, verb: Verb<'_>) -> Result<Value, Failure> {
-        Ok(self.client.send(Request { resource: &self.resource, name: &self.name, verb }).await?.object.to_json())
+    async fn send(&mut self, verb: Verb<'_>) -> Result<Value, Failure> {
+        let lease = self.client.send(Request { resource: &self.resource, name: &self.name, verb }).await?.object;
+        if lease.version < std::mem::replace(&mut self.version, lease.version) {
+            self.client.note_rewind();
+        }
+        Ok(lease.to_json())
     }
 }
 

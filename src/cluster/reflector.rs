@@ -1,4 +1,7 @@
 //! Listing and watching a scope for ever: a list, then a watch, and again whenever the watch cannot be resumed.
+//!
+//! A watch is resumed only from one that ended on time. After any other end the cluster may have been restored from a
+//! backup, and a watch from a version of its old life would skip changes, or wait for ever, with no error.
 
 use std::time::Duration;
 
@@ -6,19 +9,24 @@ use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use tokio::time::{Instant, timeout};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
 
-use super::api::Call;
+use super::api::{Call, Opened};
 use super::backoff::Backoff;
 use super::error::{RequestError, unreadable};
 use super::list::{Item, Lister};
+use super::liveness::{Pulse, Timeline, Timing};
 use super::path::escape;
+use super::pauses;
 use crate::kinds;
 use crate::object::{Failure, FailureKind};
 
-/// The least time after which the server is asked to end a watch. Up to as much again is added at random.
-const LIFETIME_SECONDS: u32 = 300;
 const MAX_DELAY: Duration = Duration::from_secs(10);
+/// How long a watch must stay open, at least, to count as working without having delivered anything.
+const PROBATION: Duration = Duration::from_secs(1);
+/// Setbacks in a row from which a watch that opens is not announced until it has proved to work.
+const DISTRUSTED: u32 = 2;
 
 /// What a reflector tells its sink.
 pub enum Signal<'a> {
@@ -62,91 +70,237 @@ pub(super) enum Listing {
     PositionOnly,
 }
 
+/// How one round of listing and watching ended.
+enum End {
+    /// The server ended the watch when it was asked to.
+    OnTime,
+    /// The server ended it at another time, or its position is too old.
+    Lapsed,
+    /// It has missed its end, or the echo of a write.
+    Silent,
+    /// The cluster has gone back in time, or an event since then must be checked.
+    Rewound,
+    /// The kind has been listed, and cannot be watched.
+    Unwatchable,
+    /// The server is too busy to open the watch, so it is spared a list.
+    Busy(Failure),
+    /// With the pause that the server asked for in the stream.
+    Failed(Failure, Option<Duration>),
+}
+
+impl From<Failure> for End {
+    fn from(failure: Failure) -> End {
+        if failure.kind == FailureKind::Expired { End::Lapsed } else { End::Failed(failure, None) }
+    }
+}
+
+/// The end that an `ERROR` event stands for.
+fn end_by_error(status: &Value) -> End {
+    let code = status["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(500);
+    let failure = Failure::from_status(code, status);
+    match failure.kind {
+        _ if code == 405 => End::Unwatchable,
+        FailureKind::Expired => End::Lapsed,
+        // The watch was let in, so this is no verdict on it, whatever the code.
+        _ => End::Failed(Failure { kind: FailureKind::Transient, ..failure }, pauses::asked_for(code, None, status)),
+    }
+}
+
+/// An open watch that has yet to show that it works.
+struct Trial {
+    /// It has done so if it is still open by then.
+    until: Instant,
+    is_announced: bool,
+}
+
 pub(super) struct Reflector<'a, S> {
     lister: Lister<'a>,
     listing: Listing,
+    pulse: &'a Pulse,
+    rewinds: watch::Receiver<()>,
     /// Where to resume; none when a list is needed.
     position: Option<String>,
+    /// The last position as a number; 0 if it is none.
+    version: u64,
+    timeline: Timeline,
+    /// How long the next watch is on trial: longer than the last took to fail. None if that one never opened.
+    probation: Option<Duration>,
+    trial: Option<Trial>,
+    is_polling: bool,
     backoff: Backoff,
     sink: S,
 }
 
 impl<'a, S: FnMut(Signal)> Reflector<'a, S> {
-    pub fn new(lister: Lister<'a>, listing: Listing, sink: S) -> Self {
-        Reflector { lister, listing, position: None, backoff: Backoff::up_to(MAX_DELAY), sink }
+    pub fn new(lister: Lister<'a>, listing: Listing, pulse: &'a Pulse, sink: S) -> Self {
+        let (rewinds, backoff) = (lister.api.rewinds().subscribe(), Backoff::up_to(MAX_DELAY));
+        let (position, version, timeline, probation, trial, is_polling) = Default::default();
+        Reflector {
+            lister,
+            listing,
+            pulse,
+            rewinds,
+            position,
+            version,
+            timeline,
+            probation,
+            trial,
+            is_polling,
+            backoff,
+            sink,
+        }
     }
 
     /// Never ends.
     pub async fn run(mut self) {
+        let kind = &self.lister.scope.resource.kind.name;
         loop {
-            let began = Instant::now();
-            let result = self.watch().await;
-            if began.elapsed() > MAX_DELAY {
-                self.backoff.reset();
+            let timing = Timing::draw(self.lister.api.timeout());
+            let (Ok(end) | Err(end)) = self.round(timing).await;
+            if !matches!(end, End::OnTime | End::Busy(_)) {
+                self.position = None;
             }
-            match result {
-                Ok(()) => {}
-                Err(failure) if failure.kind == FailureKind::Expired => self.position = None,
-                Err(failure) => {
-                    if failure.kind == FailureKind::KindMissing {
-                        self.position = None;
+            let was_polling = std::mem::replace(&mut self.is_polling, matches!(end, End::Unwatchable));
+            match end {
+                End::OnTime => self.proved(),
+                End::Rewound => {}
+                End::Unwatchable => {
+                    if !was_polling {
+                        tracing::info!(kind, every = ?timing.poll, "the kind cannot be watched, so it is read again");
                     }
-                    (self.sink)(Signal::Failed(&failure));
+                    self.trial = Some(Trial { until: Instant::now(), is_announced: false });
+                    self.proved();
+                    sleep(timing.poll).await;
+                }
+                End::Silent => {
+                    tracing::warn!(kind, "a watch has fallen silent; listing again");
+                    self.pulse.note_setback();
+                    self.probation = Some(2 * timing.lifetime + 2 * timing.grace);
+                }
+                End::Lapsed if self.pulse.setbacks() < DISTRUSTED => self.pulse.note_setback(),
+                End::Lapsed => self.fail(&Failure::new(FailureKind::Transient, "each watch ends as soon as it opens")),
+                End::Busy(failure) => self.fail(&failure),
+                End::Failed(failure, pause) => {
+                    self.fail(&failure);
+                    sleep(pause.unwrap_or_default()).await;
                 }
             }
+            self.trial = None;
             self.backoff.wait().await;
         }
     }
 
+    fn fail(&mut self, failure: &Failure) {
+        self.pulse.note_setback();
+        (self.sink)(Signal::Failed(failure));
+    }
+
+    /// Ends the open watch's trial, since it works.
+    fn proved(&mut self) {
+        let Some(trial) = self.trial.take() else { return };
+        self.pulse.recover();
+        self.backoff.reset();
+        if !trial.is_announced {
+            (self.sink)(Signal::Watching);
+        }
+    }
+
     /// Runs one watch to its end, after a list if there is no position to resume from.
-    async fn watch(&mut self) -> Result<(), Failure> {
+    async fn round(&mut self, timing: Timing) -> Result<End, End> {
         let Lister { api, discovery, scope } = self.lister;
+        let (resource, probation) = (&scope.resource, self.probation.take());
         let position = match self.position.clone() {
             Some(position) => position,
             None => self.list().await?,
         };
-        let lifetime = LIFETIME_SECONDS + getrandom::u32().unwrap_or(0) % LIFETIME_SECONDS;
+        if position.is_empty() || !discovery.can_watch(&resource.kind) {
+            return Ok(End::Unwatchable);
+        }
+        let lifetime = timing.lifetime.as_secs();
         let mut query = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={lifetime}&resourceVersion=");
         escape(&position, &mut query);
         let mut call = Call::get("watch", scope.path(&query));
         if scope.metadata_only {
             call.accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
         }
-        let (began, patience, resource) = (Instant::now(), api.timeout(), &scope.resource);
-        let body = api.open(call, began + patience).await;
-        let mut body = body.map_err(|error| discovery.explain_missing(resource, error.into()))?;
-        (self.sink)(Signal::Watching);
-
-        let mut partial = Vec::new();
-        loop {
-            // A live watch has a bookmark each minute, so a long silence is a connection that died unnoticed.
-            let Ok(frame) = timeout(4 * patience, body.frame()).await else { return Ok(()) };
-            let Some(frame) = frame else { break };
-            if let Some(bytes) = frame.map_err(|error| RequestError::connection(&*error))?.data_ref() {
-                self.read(bytes, &mut partial)?;
-            }
+        let opened = api.open(&call).await.map_err(|error| match error {
+            RequestError::Unsupported(_) => End::Unwatchable,
+            RequestError::Busy(failure) => End::Busy(failure),
+            error => discovery.explain_missing(resource, error.into()).into(),
+        })?;
+        let (began, is_announced) = (Instant::now(), probation.is_none() || self.pulse.setbacks() < DISTRUSTED);
+        self.trial = Some(Trial { until: began + probation.unwrap_or(PROBATION), is_announced });
+        if is_announced {
+            (self.sink)(Signal::Watching);
         }
+        let end = self.follow(opened, timing).await;
+        self.probation = match end {
+            Ok(End::OnTime) => None,
+            // Each change of a CRD ends its watches, however soon it follows the last.
+            Ok(End::Lapsed) => Some(PROBATION),
+            _ => Some((PROBATION + 2 * began.elapsed()).min(MAX_DELAY)),
+        };
         // When a CRD changes, its watches deliver objects pruned by the old schema, and then end.
-        if kinds::builtin(&resource.kind).is_none() && began.elapsed().as_secs() + 1 < u64::from(lifetime) {
+        if matches!(end, Ok(End::Lapsed)) && kinds::builtin(&resource.kind).is_none() {
             discovery.forget(&resource.kind);
-            self.position = None;
         }
-        Ok(())
+        end
     }
 
+    /// Reads an open watch to its end.
+    async fn follow(&mut self, Opened { mut body, sent }: Opened, timing: Timing) -> Result<End, End> {
+        let mut partial = Vec::new();
+        loop {
+            let on_trial = self.trial.as_ref().map(|trial| trial.until.saturating_duration_since(Instant::now()));
+            let (patience, written) = (on_trial.unwrap_or(timing.grace).min(timing.grace), self.pulse.written());
+            let frame = tokio::select! {
+                biased;
+                _ = self.rewinds.changed() => return Ok(End::Rewound),
+                frame = timeout(patience, body.frame()) => frame,
+            };
+            match frame {
+                Ok(Some(frame)) => {
+                    let frame = frame.map_err(|error| Failure::from(RequestError::connection(&*error)))?;
+                    frame.data_ref().map_or(Ok(()), |bytes| self.read(bytes, &mut partial))?;
+                }
+                Ok(None) if timing.is_on_time(sent.elapsed()) => return Ok(End::OnTime),
+                Ok(None) => return Ok(End::Lapsed),
+                Err(_) if patience < timing.grace => self.proved(),
+                Err(_) if timing.is_dead(sent.elapsed(), self.version, written) => return Ok(End::Silent),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// Gives the position to watch from, which is empty for a kind that has none.
     async fn list(&mut self) -> Result<String, Failure> {
-        let sink = &mut self.sink;
+        let Lister { api, discovery, scope } = self.lister;
+        let (sink, kind) = (&mut self.sink, &scope.resource.kind);
+        self.rewinds.mark_unchanged();
         sink(Signal::Listing);
         let position = match self.listing {
             Listing::Objects => self.lister.pages(|version, items| sink(Signal::Page(version, items))).await?,
-            Listing::PositionOnly => self.lister.peek().await?.position,
+            Listing::PositionOnly if discovery.can_watch(kind) => self.lister.peek().await?.position,
+            Listing::PositionOnly => String::new(),
         };
         sink(Signal::Listed);
+        let before = std::mem::replace(&mut self.version, position.parse().unwrap_or(0));
+        if (1..before).contains(&self.version) {
+            tracing::warn!(kind = kind.name, "the cluster has gone back in time, as after a restore; listed again");
+        }
+        self.timeline = self.timeline.after_list(before, self.version);
+        if self.timeline == Timeline::Lost {
+            let message = "the API server's watches are from before a restore of etcd; restart it";
+            self.fail(&Failure::new(FailureKind::Transient, message));
+            // The watches of kinds that lost nothing are just silent, and cannot tell.
+            api.rewinds().send_replace(());
+            self.rewinds.mark_unchanged();
+        }
         Ok(self.position.insert(position).clone())
     }
 
     /// Handles each whole line, and leaves the rest in `partial`.
-    fn read(&mut self, mut bytes: &[u8], partial: &mut Vec<u8>) -> Result<(), Failure> {
+    fn read(&mut self, mut bytes: &[u8], partial: &mut Vec<u8>) -> Result<(), End> {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             if partial.is_empty() {
                 self.handle(&bytes[..end])?;
@@ -160,21 +314,27 @@ impl<'a, S: FnMut(Signal)> Reflector<'a, S> {
         Ok(())
     }
 
-    fn handle(&mut self, line: &[u8]) -> Result<(), Failure> {
+    fn handle(&mut self, line: &[u8]) -> Result<(), End> {
         let (r#type, object) = split(line)?;
         if r#type == "ERROR" {
-            let status: Value = serde_json::from_str(object).map_err(unreadable)?;
-            let code = status["code"].as_u64().and_then(|code| code.try_into().ok());
-            return Err(Failure::from_status(code.unwrap_or(500), &status));
+            return Err(end_by_error(&serde_json::from_str(object).map_err(unreadable)?));
         }
         let item = Item::new(&self.lister.scope.resource.kind, object)?;
+        if self.timeline != Timeline::Trusted {
+            self.timeline = Timeline::Claimed(item.version);
+            return Err(End::Rewound);
+        }
         match r#type {
             "ADDED" | "MODIFIED" => (self.sink)(Signal::Changed(&item)),
             "DELETED" => (self.sink)(Signal::Deleted(&item)),
+            _ if (1..self.version).contains(&item.version) => return Err(End::Rewound),
             _ => {}
         }
-        self.backoff.reset();
-        self.position = Some(item.position.into());
+        // A server that fails each watch may still send a bookmark first.
+        if r#type != "BOOKMARK" {
+            self.proved();
+        }
+        (self.version, self.position) = (item.version, Some(item.position.into()));
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::cache::{Cache, Index, Shift};
+use super::liveness::Pulse;
 use super::reflector::Signal;
 use super::task::Crash;
 use crate::kinds::Kind;
@@ -57,6 +58,8 @@ struct Progress {
     has_listed: bool,
     /// Failures in a row, weighed as [`FAILURE_THRESHOLD`] says.
     failures: u32,
+    /// The latest version that we wrote before a list began, which only a restored cluster's list can be behind.
+    written_before_list: u64,
 }
 
 pub(super) struct Store {
@@ -65,6 +68,7 @@ pub(super) struct Store {
     cache: Arc<Mutex<Cache>>,
     health: watch::Sender<Health>,
     progress: Mutex<Progress>,
+    pulse: Pulse,
     /// Called with the cache locked.
     handler: Box<dyn Fn(Notice) + Send + Sync>,
 }
@@ -72,7 +76,15 @@ pub(super) struct Store {
 impl Store {
     pub fn new(kind: Kind, mode: Mode, index: Index, handler: impl Fn(Notice) + Send + Sync + 'static) -> Store {
         let (cache, health) = (Arc::new(Mutex::new(Cache::new(index))), watch::Sender::new(Health::Pending));
-        Store { kind, mode, cache, health, progress: Mutex::default(), handler: Box::new(handler) }
+        Store {
+            kind,
+            mode,
+            cache,
+            health,
+            progress: Mutex::default(),
+            pulse: Pulse::default(),
+            handler: Box::new(handler),
+        }
     }
 
     pub fn cache(&self) -> &Arc<Mutex<Cache>> {
@@ -81,6 +93,16 @@ impl Store {
 
     pub fn health(&self) -> watch::Receiver<Health> {
         self.health.subscribe()
+    }
+
+    pub fn pulse(&self) -> &Pulse {
+        &self.pulse
+    }
+
+    /// Whether the watch keeps failing in a way that its health need not show.
+    pub fn is_impaired(&self) -> bool {
+        self.pulse.is_impaired()
+            && !matches!(&*self.health.borrow(), Health::Failed(it) if it.kind != FailureKind::Transient)
     }
 
     /// Waits for the first list, and tells whether the cache can be relied on now.
@@ -97,12 +119,21 @@ impl Store {
     }
 
     pub fn overlay(&self, object: &Arc<Object>) {
+        self.pulse.wrote(object.version);
         self.cache.lock().overlay(object, &mut |shift| (self.handler)(Notice::Changed(shift)));
     }
 
     /// Takes in one signal of a list or a watch.
     pub fn absorb(&self, signal: &Signal) {
         let cache = &mut *self.cache.lock();
+        match signal {
+            Signal::Listing => {
+                let written = &mut self.progress.lock().written_before_list;
+                *written = self.pulse.take_written().max(*written);
+            }
+            Signal::Page(version, _) if *version < self.progress.lock().written_before_list => cache.rewind(),
+            _ => {}
+        }
         match (self.mode, signal) {
             (Mode::WatchUncached, Signal::Changed(item) | Signal::Deleted(item)) => {
                 (self.handler)(Notice::Invalidated(&item.name))
@@ -113,7 +144,8 @@ impl Store {
         }
         match (self.mode, signal) {
             (Mode::WatchStrictly, Signal::Listed) => {}
-            (_, Signal::Listed | Signal::Watching) => self.succeed(cache),
+            (_, Signal::Listed) => self.listed(cache),
+            (_, Signal::Watching) => self.succeed(cache),
             (Mode::ListOnce | Mode::WatchStrictly, Signal::Failed(failure)) => {
                 self.set_health(cache, Health::Failed((*failure).clone()))
             }
@@ -124,13 +156,23 @@ impl Store {
 
     /// Fails the informer until its next whole list, since a crash may have left the cache without an object.
     pub fn crashed(&self, crash: Crash) {
-        *self.progress.lock() = Progress { has_listed: false, failures: FAILURE_THRESHOLD };
+        *self.progress.lock() = Progress { failures: FAILURE_THRESHOLD, ..Progress::default() };
         let message = format!("the watch of {} {crash}, which is a bug in bylaw", self.kind);
         self.set_health(&self.cache.lock(), Health::Failed(Failure::new(FailureKind::Transient, message)));
     }
 
+    /// A list makes the cache usable, but says nothing of the watch: its failures still count, and its refusal stands.
+    fn listed(&self, cache: &Cache) {
+        let mut progress = self.progress.lock();
+        (progress.has_listed, progress.written_before_list) = (true, 0);
+        if !matches!(&*self.health.borrow(), Health::Failed(failure) if failure.kind == FailureKind::Forbidden) {
+            self.set_health(cache, Health::Synced);
+        }
+    }
+
     fn succeed(&self, cache: &Cache) {
-        let before = std::mem::replace(&mut *self.progress.lock(), Progress { has_listed: true, failures: 0 });
+        let before =
+            std::mem::replace(&mut *self.progress.lock(), Progress { has_listed: true, ..Progress::default() });
         if before.failures >= FAILURE_THRESHOLD {
             tracing::info!(kind = self.kind.name, "watch restored");
             (self.handler)(Notice::Reconnected);
@@ -191,6 +233,22 @@ mod tests {
         assert_eq!(synced_after(Mode::Watch, &[outage, outage, outage]), [None, None, Some(false)]);
         let signals = [&Signal::Listed, outage, outage, outage, refusal, &Signal::Watching];
         assert_eq!(synced_after(Mode::Watch, &signals), [true, true, true, true, false, true].map(Some));
+    }
+
+    #[test]
+    fn a_list_that_works_does_not_lift_the_refusal_of_a_watch() {
+        let refusal = Failure::new(FailureKind::Forbidden, "no");
+        let signals = [&Signal::Listed, &Signal::Failed(&refusal), &Signal::Listed, &Signal::Watching];
+        assert_eq!(synced_after(Mode::Watch, &signals), [true, false, false, true].map(Some));
+    }
+
+    #[test]
+    fn a_write_that_a_restore_undid_is_dropped_though_no_watch_had_echoed_it() {
+        let store = Store::new(Kind::new("v1", "Pod"), Mode::Watch, Index::None, |_| {});
+        let pod = Object::new(serde_json::json!({"metadata": {"name": "a", "resourceVersion": "9"}}));
+        store.overlay(&pod);
+        [Signal::Listing, Signal::Page(5, &[]), Signal::Listed].iter().for_each(|signal| store.absorb(signal));
+        assert_eq!(store.cache.lock().get(&pod.name), None);
     }
 
     #[test]

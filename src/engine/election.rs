@@ -32,6 +32,11 @@ pub enum Claim {
 /// The requests of an election. The [`Elector`] decides when to make them.
 pub trait Lock {
     async fn try_claim(&mut self) -> Claim;
+
+    /// What is left of a pause that the server asked for.
+    fn pause(&self) -> Duration {
+        Duration::ZERO
+    }
 }
 
 impl Lock for Lease {
@@ -42,6 +47,15 @@ impl Lock for Lease {
             Err(Failure { message, .. }) => Claim::Failed(message),
         }
     }
+
+    fn pause(&self) -> Duration {
+        self.pause_left()
+    }
+}
+
+/// How long to wait after a failed renewal. A pause that would cost the Lease is cut to half the time that is left.
+fn retry_delay(pause: Duration, left: Duration) -> Duration {
+    RETRY.max(if pause + 2 * RETRY <= left { pause } else { pause.min(left / 2) })
 }
 
 /// Sets this replica's role, and opens its fence, by how its claims fare.
@@ -91,7 +105,7 @@ impl Elector {
                 Claim::Failed(error) => tracing::warn!(lease = %self.lease_name, error, "cannot claim the Lease"),
             }
             logged = Some(claim);
-            sleep(STANDBY_POLL).await;
+            sleep(STANDBY_POLL.max(lock.pause())).await;
         }
     }
 
@@ -112,7 +126,10 @@ impl Elector {
                     self.fence.open_until(claimed + self.term());
                 }
                 Ok(Claim::HeldBy(_)) => return,
-                Ok(Claim::Failed(_)) | Err(_) => next = Instant::now() + RETRY,
+                Ok(Claim::Failed(_)) | Err(_) => {
+                    let now = Instant::now();
+                    next = now + retry_delay(lock.pause(), deadline.saturating_duration_since(now));
+                }
             }
         }
     }
@@ -190,6 +207,14 @@ mod tests {
         let script: Script = |now| (0, if (1..3500).contains(&now) { Claim::Failed("no".into()) } else { Claim::Won });
         let claims = campaign(script, &[(3400, true), (10_100, true)]).await;
         assert_eq!(claims, [0, 3000, 3250, 3500, 6500, 9500]);
+    }
+
+    #[test]
+    fn a_renewal_waits_for_a_pause_unless_that_would_cost_the_lease() {
+        for (pause, left, wanted) in [(0, 7000, 250), (5000, 7000, 5000), (10_000, 7000, 3500), (10_000, 300, 250)] {
+            let [pause, left, wanted] = [pause, left, wanted].map(Duration::from_millis);
+            assert_eq!(retry_delay(pause, left), wanted);
+        }
     }
 
     #[tokio::test(start_paused = true)]

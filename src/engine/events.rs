@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::options::Pod;
-use crate::cluster::{Backoff, Client, spawn_logged};
+use crate::cluster::{Backoff, Client, Manner, spawn_logged};
 use crate::kinds::Kind;
 use crate::object::{FailureKind, MANAGER, Name, Request, Resource, Verb, dns_name};
 use crate::plan::Event;
 
 const ATTEMPTS: usize = 3;
+/// How long an Event that hangs may hold up the worker that sends it.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 static EVENTS: LazyLock<Arc<Resource>> = LazyLock::new(|| {
     Arc::new(Resource { kind: Kind::new("v1", "Event"), plural: "events".into(), namespaced: true, has_status: false })
@@ -61,11 +64,13 @@ pub async fn send(client: &Client, kind: &Kind, about: &Name, uid: Value, event:
         "lastTimestamp": time,
         "count": 1,
     });
-    let mut backoff = Backoff::up_to(Duration::from_secs(1));
+    let (client, mut backoff) = (client.in_manner(Manner::Courtesy), Backoff::up_to(Duration::from_secs(1)));
     for left in (0..ATTEMPTS).rev() {
-        let Err(failure) = client.send(Request { resource: &EVENTS, name: &name, verb: Verb::Create(&body) }).await
-        else {
-            return;
+        let request = client.send(Request { resource: &EVENTS, name: &name, verb: Verb::Create(&body) });
+        let failure = match timeout(PATIENCE, request).await {
+            Ok(Ok(_)) => return,
+            Ok(Err(failure)) => failure,
+            Err(_) => return tracing::warn!(about = %about, error = "no answer", "cannot send an Event"),
         };
         match failure.kind {
             FailureKind::Transient if left > 0 => backoff.wait().await,

@@ -46,7 +46,11 @@ impl Exporter {
         all.register("queue_depth", "Parents that wait for a worker", gauge(self.queue.depth()));
         all.register("queue_running", "Parents that are being planned", gauge(self.queue.running()));
         all.register("parents", "Parents by state", parents);
-        all.register("rules_in_error", "Rule files with errors, and rules that cannot run", gauge(self.errors.count()));
+        all.register(
+            "rules_in_error",
+            "Rule files with errors, and rules that cannot run",
+            gauge(self.rules_in_error()),
+        );
         all.register("leader", "1 on the replica that writes", gauge(is_leader.into()));
         all.register("rollout_waiting", "Parents that wait for their turn in a rollout", waiting);
         all.register("rollout_halted", "1 while a rollout admits no parent because one is late", halted);
@@ -54,6 +58,12 @@ impl Exporter {
         // Writing to a string cannot fail.
         let _ = text::encode(&mut encoded, &all);
         encoded
+    }
+
+    fn rules_in_error(&self) -> usize {
+        let mut impaired = self.controllers.all();
+        impaired.retain(|it| !self.errors.has(&it.name) && it.watches.all().any(|watch| watch.informer.is_impaired()));
+        self.errors.count() + impaired.len()
     }
 }
 

@@ -34,6 +34,11 @@ impl RuleErrors {
         self.files.lock().broken + self.by_rule.lock().len()
     }
 
+    /// Whether a rule is counted.
+    pub fn has(&self, rule: &str) -> bool {
+        self.by_rule.lock().contains_key(rule)
+    }
+
     /// Notes why a rule cannot run, and reports that if it is new.
     pub fn set(&self, rule: &Rule, error: String) {
         if self.by_rule.lock().insert(rule.name.clone(), error.clone()).as_ref() != Some(&error) {

@@ -29,7 +29,7 @@ use super::rules::RuleManager;
 use super::server;
 use super::supervisor::{Supervisor, TaskFailure, essential};
 use super::watches::Watches;
-use crate::cluster::{Client, ConnectError, Fence};
+use crate::cluster::{Client, ConnectError, Fence, Manner};
 use crate::rule::{RuleSet, footprint};
 
 /// How long reconciles under way may go on after a signal. One that is cut short is safe, and is made again.
@@ -161,6 +161,7 @@ fn assemble(
     reloader: &Reloader,
 ) -> Parts {
     let client = if options.election.is_some() { unfenced.behind(fence) } else { unfenced.clone() };
+    let client = client.in_manner(Manner::Persistent);
     let only = Some(options.namespaces.clone()).filter(|namespaces| !namespaces.is_empty());
     let coverage = Arc::new(Coverage::new(only, options.shard.clone()));
     let watches = Arc::new(Watches::new(client.clone(), coverage.clone(), queue.clone()));
