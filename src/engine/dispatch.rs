@@ -80,10 +80,11 @@ async fn run_job(queue: Arc<Queue>, key: Key, work: impl Future<Output = Done>) 
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashMap;
     use std::time::Duration;
 
     use parking_lot::Mutex;
-    use tokio::time::timeout;
+    use tokio::time::{Instant, sleep, timeout};
 
     use super::*;
     use crate::engine::queue::{Cause, Lane};
@@ -110,5 +111,70 @@ mod tests {
         assert!(stopped.is_err());
         assert_eq!(*started.lock(), ["bad", "a", "b", "bad", "bad"]);
         assert_eq!((queue.running(), queue.depth()), (0, 0));
+    }
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    /// Runs 16 workers. Parents whose names begin with `hung` or `slow` make six requests that fail after 10 s, or one
+    /// that takes 5 s. `script` is given a way to enqueue a parent, and the times at which plans ran to their end.
+    async fn among_hanging(script: impl AsyncFnOnce(&dyn Fn(&str), &Mutex<HashMap<String, Instant>>)) {
+        let (queue, ended) = (Arc::new(Queue::new(16)), Arc::new(Mutex::new(HashMap::new())));
+        queue.add_rule(&"rule".into(), ["rule"].into_iter());
+        queue.open();
+        let work = |key: Key| {
+            let (queue, ended, parent) = (queue.clone(), ended.clone(), key.subject.to_string());
+            async move {
+                assert!(queue.running() <= 16);
+                let failed = parent.starts_with("hung");
+                let takes = if failed {
+                    &[10; 6][..]
+                } else if parent.starts_with("slow") {
+                    &[5]
+                } else {
+                    &[]
+                };
+                for seconds in takes {
+                    if queue.unless_displaced(&key, sleep(*seconds * SECOND)).await.is_none() {
+                        return Done::default();
+                    }
+                }
+                ended.lock().insert(parent, Instant::now());
+                Done { failed, ..Done::default() }
+            }
+        };
+        let enqueue = |parent: &str| queue.enqueue("rule", Name::new("", parent), Lane::Event, Cause::Other);
+        let mut jobs = JoinSet::new();
+        tokio::select! {
+            () = dispatch(&queue, &mut jobs, work) => {}
+            () = script(&enqueue, &ended) => {}
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_healthy_parent_is_served_within_seconds_however_many_hang() {
+        for hung in [16, 200] {
+            among_hanging(async |enqueue, ended| {
+                (0..hung).for_each(|number| enqueue(&format!("hung{number}")));
+                for round in 0..300 {
+                    let parent = format!("healthy{round}");
+                    enqueue(&parent);
+                    sleep(3 * SECOND).await;
+                    assert!(ended.lock().contains_key(&parent), "{parent} among {hung}");
+                }
+                let reported = ended.lock().keys().filter(|parent| parent.starts_with("hung")).count();
+                assert!(reported >= 16, "only {reported} of {hung} ran to their end");
+            })
+            .await;
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn parents_that_are_only_slow_all_get_done() {
+        among_hanging(async |enqueue, ended| {
+            (0..200).for_each(|number| enqueue(&format!("slow{number}")));
+            sleep(120 * SECOND).await;
+            assert_eq!(ended.lock().len(), 200);
+        })
+        .await;
     }
 }

@@ -10,6 +10,8 @@ mod events;
 mod exporter;
 mod file_events;
 mod former;
+mod hung;
+mod job;
 mod leadership;
 mod logging;
 mod metrics;

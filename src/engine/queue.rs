@@ -1,92 +1,27 @@
 //! The work queue. A parent waits in it at most once, and is never reconciled twice at a time.
 //!
 //! Edits go before other events, and those before a backlog. Rules alternate, and each can always have one worker.
+//! A job whose request hangs gives its worker up to one that waits.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
-use std::fmt;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
+use super::hung::Hung;
+pub use super::job::{Cause, Done, Key, Lane, Subject};
 use crate::cluster::delay_after;
 use crate::object::{Name, Object};
 
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// Of this many jobs, one is taken from the backlog before events, so that a busy cluster cannot starve it.
 const BACKLOG_EVERY: u64 = 4;
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
-    pub rule: Arc<str>,
-    pub subject: Subject,
-}
-
-/// What a job is about.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Subject {
-    /// The rule as a whole. Its job finds the parents that left the selector unseen. It sorts before any parent.
-    Rule,
-    Parent(Name),
-}
-
-impl From<Name> for Subject {
-    fn from(parent: Name) -> Subject {
-        Subject::Parent(parent)
-    }
-}
-
-/// Shows the parent's name, if there is one.
-impl fmt::Display for Subject {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Subject::Rule => Ok(()),
-            Subject::Parent(name) => name.fmt(f),
-        }
-    }
-}
-
-/// Why a job is enqueued.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Cause {
-    /// The write that made this `resourceVersion`. If that was the running job's own, it needs no other.
-    Write(u64),
-    /// Anything else, which always needs a job.
-    Other,
-}
-
-impl Cause {
-    /// The write that left an object as it is. A version that is not a number tells no writes apart.
-    pub fn write_of(object: &Object) -> Cause {
-        if object.version == 0 { Cause::Other } else { Cause::Write(object.version) }
-    }
-}
-
-/// How urgent a job is, the most urgent first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Lane {
-    Edit,
-    Event,
-    Backlog,
-}
-
-/// What the end of a job means for the next.
-#[derive(Default)]
-pub struct Done {
-    /// Whether to requeue it with backoff.
-    pub failed: bool,
-    pub requeue_after: Option<Duration>,
-    /// The versions that its own writes made, which are no news to it.
-    pub written: Vec<u64>,
-}
-
-impl Done {
-    pub fn failure() -> Done {
-        Done { failed: true, ..Done::default() }
-    }
-}
+/// A request that has taken this long counts as hanging.
+const HANGS_AFTER: Duration = Duration::from_secs(2);
 
 pub struct Queue {
     state: Mutex<State>,
@@ -103,6 +38,7 @@ struct State {
     names: HashMap<String, Arc<str>>,
     timers: BTreeSet<(Instant, Key)>,
     running: usize,
+    hung: Hung,
     /// How many jobs have been started.
     started: u64,
 }
@@ -112,7 +48,7 @@ struct State {
 struct Line {
     entries: HashMap<Subject, Entry>,
     /// A subject whose entry has since moved to another lane is skipped.
-    lanes: [VecDeque<Subject>; 3],
+    lanes: [VecDeque<Subject>; 4],
     running: usize,
     /// The queue's count of started jobs, as of this rule's latest.
     last_started: u64,
@@ -125,6 +61,8 @@ struct Entry {
     running: Option<Vec<(Lane, Cause)>>,
     due: Option<Instant>,
     failures: u32,
+    /// How many of its jobs in a row have hung and failed.
+    hangs: u8,
     /// Its children that were deleted, as they last were, until a reconcile takes them.
     deleted_children: Vec<Arc<Object>>,
 }
@@ -150,6 +88,11 @@ impl Line {
         }
         !names.is_empty()
     }
+
+    fn pop_newest(&mut self, lane: Lane) -> Option<Subject> {
+        let mut names = std::iter::from_fn(|| self.lanes[lane as usize].pop_back());
+        names.find(|name| self.entries.get(name).is_some_and(|entry| entry.waiting == Some(lane)))
+    }
 }
 
 impl State {
@@ -159,6 +102,12 @@ impl State {
 
     fn fire(&mut self, key: &Key, lane: Lane) {
         if let Some(line) = self.line(&key.rule) {
+            // Once may have been a slow moment of the server's.
+            let lane = match line.entries.get(&key.subject).map_or(0, |entry| entry.hangs) {
+                0 => lane,
+                1 => Lane::Backlog,
+                _ => Lane::Hung,
+            };
             line.push(key.subject.clone(), lane, Cause::Other).due = None;
         }
     }
@@ -177,7 +126,7 @@ impl Queue {
     pub fn clear(&self) {
         let mut state = self.state.lock();
         state.lines.values_mut().for_each(|line| *line = Line::default());
-        (state.running, state.timers) = (0, BTreeSet::new());
+        (state.running, state.timers, state.hung) = Default::default();
     }
 
     /// Gives out no more jobs.
@@ -233,6 +182,24 @@ impl Queue {
         self.changed.notify_one();
     }
 
+    /// Awaits a running job's request. None if the job must give up its worker, and so for each later request.
+    pub async fn unless_displaced<T>(&self, key: &Key, request: impl Future<Output = T>) -> Option<T> {
+        if self.state.lock().hung.is_displaced(key) {
+            return None;
+        }
+        let mut request = pin!(request);
+        if let Ok(answer) = timeout(HANGS_AFTER, &mut request).await {
+            return Some(answer);
+        }
+        let displaced = self.state.lock().hung.hangs(key);
+        self.changed.notify_one();
+        tokio::select! {
+            biased;
+            answer = request => Some(answer),
+            Ok(()) = displaced => None,
+        }
+    }
+
     /// Waits for a job that may start. The caller must [`Queue::finish`] it.
     pub async fn next(&self) -> Key {
         loop {
@@ -254,36 +221,55 @@ impl Queue {
         while state.timers.first().is_some_and(|(due, _)| *due <= now) {
             state.timers.pop_first().into_iter().for_each(|(_, key)| state.fire(&key, Lane::Event));
         }
+        // This many jobs may hang undisturbed, so that what is only slow gets done, and what is stuck gets reported.
+        let spared = self.workers.div_ceil(4).min(self.workers.saturating_sub(1));
         let order = match state.started % BACKLOG_EVERY {
-            0 => [Lane::Edit, Lane::Backlog, Lane::Event],
-            _ => [Lane::Edit, Lane::Event, Lane::Backlog],
+            0 => [Lane::Edit, Lane::Backlog, Lane::Event, Lane::Hung],
+            1 if state.hung.count() < spared => [Lane::Edit, Lane::Hung, Lane::Event, Lane::Backlog],
+            _ => [Lane::Edit, Lane::Event, Lane::Backlog, Lane::Hung],
         };
+        // Those that came with the parents that hang are likely to hang too, so most turns go to the latest.
+        let newest_first = state.hung.count() > spared / 2 && state.started % 3 != 0;
         for lane in order {
             // An edit need not wait for a worker of the backlog to come free.
             let has_room = state.running < self.workers + if lane == Lane::Edit { self.workers / 4 } else { 0 };
             let lines = state.lines.iter_mut().filter(|(_, line)| has_room || line.running == 0);
             let lines = lines.filter_map(|(rule, line)| line.has_work(lane).then_some((rule, line)));
             let Some((rule, line)) = lines.min_by_key(|(_, line)| (line.running, line.last_started)) else { continue };
-            let Some(subject) = line.lanes[lane as usize].pop_front() else { continue };
+            let subject = match newest_first && lane < Lane::Backlog {
+                true => line.pop_newest(lane),
+                false => line.lanes[lane as usize].pop_front(),
+            };
+            let Some(subject) = subject else { continue };
             let entry = line.entries.entry(subject.clone()).or_default();
             let key = Key { rule: rule.clone(), subject };
             (entry.waiting, entry.running) = (None, Some(Vec::new()));
             entry.due.take().map(|due| state.timers.remove(&(due, key.clone())));
             (state.started, state.running) = (state.started + 1, state.running + 1);
             (line.last_started, line.running) = (state.started, line.running + 1);
+            if lane == Lane::Hung {
+                state.hung.retries(&key);
+            }
             return Ok(key);
+        }
+        let waits = |line: &mut Line| [Lane::Edit, Lane::Event, Lane::Backlog].iter().any(|lane| line.has_work(*lane));
+        if state.hung.count() > spared && state.lines.values_mut().any(waits) {
+            state.hung.displace(spared);
         }
         Err(state.timers.first().map(|(due, _)| *due))
     }
 
     /// Ends a job, and requeues it for what happened meanwhile, or after the delay that it asks for.
-    pub fn finish(&self, key: Key, done: Done) {
+    pub fn finish(&self, key: Key, mut done: Done) {
         let state = &mut *self.state.lock();
+        done.failed |= state.hung.is_displaced(&key);
+        let has_hung = state.hung.finish(&key);
         let Some(line) = state.lines.get_mut(&key.rule) else { return };
         let Some(entry) = line.entries.get_mut(&key.subject) else { return };
         let Some(news) = entry.running.take() else { return };
         (state.running, line.running) = (state.running - 1, line.running - 1);
         entry.failures = if done.failed { entry.failures.saturating_add(1) } else { 0 };
+        entry.hangs = if has_hung && done.failed { entry.hangs.saturating_add(1) } else { 0 };
         let backoff = done.failed.then(|| delay_after(entry.failures, MAX_BACKOFF));
         let news =
             news.iter().filter(|(_, cause)| !matches!(cause, Cause::Write(version) if done.written.contains(version)));

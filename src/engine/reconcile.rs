@@ -11,7 +11,7 @@ use super::events;
 use super::metrics::Metrics;
 use super::queue::{Done, Key, Lane, Queue, Subject};
 use super::watches::{Watches, stamped};
-use super::world::Live;
+use super::world::{Live, tells_of_displacement};
 use crate::cluster::{Client, Item, Scope};
 use crate::object::{Failure, FailureKind, Name, Object, Request, Resource, Selector, Verb};
 use crate::plan::record::Record;
@@ -70,7 +70,8 @@ impl Reconciler {
             subscriptions: Vec::new(),
             written: Vec::new(),
         };
-        let Report { outcome, deletions, .. } = plan::reconcile_in_detail(&input, &mut memory, &mut world).await;
+        let Report { mut outcome, deletions, .. } = plan::reconcile_in_detail(&input, &mut memory, &mut world).await;
+        outcome.events.retain(|event| !tells_of_displacement(event));
         let Live { subscriptions, written, .. } = world;
 
         controller.parents.store(name, outcome.state, memory, subscriptions);

@@ -1,6 +1,9 @@
 //! The planner's questions, answered from the watches and the API server.
 
+use std::ptr;
 use std::sync::Arc;
+
+use futures_util::FutureExt;
 
 use super::controller::Controller;
 use super::queue::{Key, Queue};
@@ -9,9 +12,10 @@ use super::watches::{Subscription, Watch, Watches, stamped};
 use crate::cluster::{Client, Namespaces};
 use crate::kinds::Kind;
 use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Verb};
-use crate::plan::{Query, World};
+use crate::plan::{Event, Query, World};
 use crate::rule::{Lookup, Target};
 
+const DISPLACED: &str = "the API server is slow to answer, so other parents go first";
 const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 
 /// The cluster, as one plan of one parent sees it.
@@ -33,6 +37,37 @@ impl Live<'_> {
     fn held(&self) -> impl Iterator<Item = &Arc<Watch>> {
         self.controller.watches.all().chain(self.subscriptions.iter().map(|subscription| &subscription.watch))
     }
+
+    /// Awaits the server, unless that takes so long that another parent is given this one's worker.
+    async fn ask<T>(&self, request: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        let answer = Box::pin(self.queue.unless_displaced(self.key, request)).await;
+        answer.unwrap_or_else(|| Err(displaced(FailureKind::Transient)))
+    }
+
+    /// Waits for a watch's first list, and tells whether its cache can be relied on.
+    async fn synced(&self, watch: &Watch) -> Result<(), Failure> {
+        match watch.informer.synced().now_or_never() {
+            Some(synced) => synced,
+            None => self.ask(watch.informer.synced()).await,
+        }
+    }
+
+    /// Fetches the object that a lookup names, which a Secret's value may have gone into.
+    async fn fetch(&self, lookup: &Lookup, watch: &Watch, name: &Name) -> Result<Option<Arc<Object>>, Failure> {
+        let mut lookups = self.controller.operator.rule.lookups();
+        let discreet =
+            lookups.any(|(step, it)| step.inputs.secret && ptr::eq(it, lookup)).then(|| self.client.discreet());
+        self.ask(watch.fetch(discreet.as_ref().unwrap_or(self.client), name)).await
+    }
+}
+
+fn displaced(kind: FailureKind) -> Failure {
+    Failure::new(kind, DISPLACED)
+}
+
+/// Whether an Event only says that a plan gave way to others, which is not worth one.
+pub fn tells_of_displacement(event: &Event) -> bool {
+    event.message.contains(DISPLACED)
 }
 
 impl World for Live<'_> {
@@ -48,7 +83,7 @@ impl World for Live<'_> {
         if !self.held().any(|held| Arc::ptr_eq(held, &watch)) {
             self.subscriptions.push(watch.subscribe(self.key, None));
         }
-        watch.informer.synced().await?;
+        self.synced(&watch).await?;
         // A Job that was cleaned up during this plan stands until the next, which learns how it ended.
         let just_gone = |gone: &mut Vec<Arc<Object>>| gone.iter().rfind(|job| job.name == *name).cloned();
         let is_job = target.kind.is("batch", "Job");
@@ -73,9 +108,9 @@ impl World for Live<'_> {
             let watch = self.watches.of_lookup(lookup, &resource, watched);
             // Before the read, so that no change falls between the two.
             self.subscriptions.push(watch.subscribe(self.key, Some(query)));
-            watch.informer.synced().await?;
+            self.synced(&watch).await?;
             match query {
-                Query::Name(name) => found.extend(Box::pin(watch.fetch(self.client, name)).await?),
+                Query::Name(name) => found.extend(self.fetch(lookup, &watch, name).await?),
                 Query::Selector { selector, .. } => found.extend(watch.read(|cache| cache.select(namespace, selector))),
             }
         }
@@ -87,7 +122,13 @@ impl World for Live<'_> {
         let note = |answer: Result<&Object, &Failure>| {
             self.controller.records.note(&self.controller.operator.rule, &request, answer)
         };
-        let reply = Box::pin(self.client.exchange(request.clone())).await.inspect_err(|it| note(Err(it)))?;
+        let reply = Box::pin(self.queue.unless_displaced(self.key, self.client.exchange(request.clone()))).await;
+        let reply = reply.ok_or_else(|| {
+            // A stale parent ends the plan with no status and no Event: giving way is no failure of the parent's.
+            let is_parent = name == self.parent && resource.kind == self.controller.operator.rule.watch.kind;
+            displaced(if is_parent { FailureKind::Stale } else { FailureKind::Transient })
+        })?;
+        let reply = reply.inspect_err(|it| note(Err(it)))?;
         if !matches!(verb, Verb::Apply(_) | Verb::Patch(_) | Verb::PatchStatus(_)) {
             return reply.read();
         }
