@@ -1,7 +1,8 @@
-//! One rule that is slow or failing starves no other.
+//! One rule that is slow or failing starves no other, and nor does one parent.
 
 use crate::fixtures::*;
 use crate::harness::*;
+use crate::outages::through_proxy;
 
 /// Far more than there are workers.
 const WIDGETS: usize = 100;
@@ -30,6 +31,25 @@ fn a_rule_whose_requests_hang_on_every_worker_starves_no_other() {
     world.apply(GADGET);
     world.ready("gadget/g");
     assert!(engine.metric("bylaw_queue_depth", &[]) > 0.0);
+}
+
+#[test]
+fn parents_whose_requests_hang_on_every_worker_starve_no_other_of_their_rule() {
+    let (world, proxy, engine) = through_proxy("--request-timeout 1h --max-concurrent-reconciles 4");
+    proxy.inject(|call| (call.is_write() && call.path.contains("/configmaps/w")).then_some(Fault::Hang));
+    (0..12).for_each(|number| drop(world.widget(&format!("w{number}"), "")));
+    until("every worker to hang", || proxy.injected().len() >= 4);
+    let child = world.get("configmap/a");
+    world.delete("configmap/a");
+    world.replaced("configmap/a", &child);
+    world.widget("new", "");
+    world.ready("widget/new");
+    assert!(engine.metric("bylaw_queue_running", &[]) <= 4.0);
+    assert_eq!(engine.logged("go first"), 0, "giving way was reported as a failure");
+
+    proxy.heal();
+    proxy.cut();
+    (0..12).for_each(|number| drop(world.ready(&format!("widget/w{number}"))));
 }
 
 #[test]

@@ -4,9 +4,14 @@ use crate::fixtures::*;
 use crate::harness::*;
 
 /// A Ready Widget of [`CONFIG`], whose engine talks through a proxy.
-fn through_proxy(arguments: &str) -> (World, Proxy, Engine) {
+pub fn through_proxy(arguments: &str) -> (World, Proxy, Engine) {
+    rule_through_proxy(CONFIG, arguments)
+}
+
+/// The same, for a rule that adds to [`CONFIG`].
+pub fn rule_through_proxy(rule: &str, arguments: &str) -> (World, Proxy, Engine) {
     let world = World::new();
-    world.widget_rule(CONFIG);
+    world.widget_rule(rule);
     let proxy = world.proxy();
     let spawn = || world.engine().through(&proxy).args(arguments).spawn();
     let mut engine = spawn();
@@ -22,7 +27,7 @@ fn through_proxy(arguments: &str) -> (World, Proxy, Engine) {
     (world, proxy, engine)
 }
 
-fn writes_child(call: &Call) -> bool {
+pub fn writes_child(call: &Call) -> bool {
     call.is_write() && call.is_about("configmaps")
 }
 

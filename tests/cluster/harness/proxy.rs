@@ -29,6 +29,10 @@ pub enum Fault {
     LoseReply,
     /// Answer with this code. A watch gets its 410 as the API server sends it, in an event.
     Status(u16),
+    /// Answer with this code, and a `Retry-After` of this many seconds.
+    Pause(u16, u64),
+    /// Open a watch, and end it with an error of this code.
+    WatchError(u16),
 }
 
 /// A request, as a test sees it.
@@ -37,6 +41,8 @@ pub struct Call {
     pub method: Method,
     pub path: String,
     pub query: String,
+    /// The bearer token; empty if there is none.
+    pub token: String,
 }
 
 impl Call {
@@ -166,14 +172,19 @@ async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Respo
     let (mut head, body) = request.into_parts();
     let body = body.collect().await?.to_bytes();
     let query = head.uri.query().unwrap_or_default().into();
-    let call = Call { method: head.method.clone(), path: head.uri.path().into(), query };
+    let token = head.headers.remove("authorization");
+    let token = token.map(|value| value.to_str().unwrap().trim_start_matches("Bearer ").into()).unwrap_or_default();
+    let call = Call { method: head.method.clone(), path: head.uri.path().into(), query, token };
     let fault = shared.choose.lock().unwrap()(&call);
     shared.injected.lock().unwrap().extend(fault.map(|fault| (call.clone(), fault)));
     match fault {
         Some(Fault::Drop) => return Err("dropped".into()),
         Some(Fault::Hang) => std::future::pending().await,
         Some(Fault::Delay(delay)) => tokio::time::sleep(delay).await,
-        Some(Fault::Status(code)) => return Ok(refusal(code, &call)),
+        Some(Fault::Status(410)) if call.is_watch() => return Ok(watch_error(410)),
+        Some(Fault::WatchError(code)) => return Ok(watch_error(code)),
+        Some(Fault::Status(code)) => return Ok(json_reply(code, (code == 429).then_some(1), &status(code))),
+        Some(Fault::Pause(code, seconds)) => return Ok(json_reply(code, Some(seconds), &status(code))),
         Some(Fault::LoseReply) | None => {}
     }
     head.headers.remove("host");
@@ -193,22 +204,27 @@ async fn answer(shared: Arc<Shared>, request: Request<Incoming>) -> Result<Respo
     }))
 }
 
-fn refusal(code: u16, call: &Call) -> Response<Body> {
+fn status(code: u16) -> Value {
     let reason = match code {
         410 => "Expired",
         429 => "TooManyRequests",
         503 => "ServiceUnavailable",
         _ => "InternalError",
     };
-    let status = json!({
+    json!({
         "apiVersion": "v1", "kind": "Status", "metadata": {},
         "status": "Failure", "code": code, "reason": reason, "message": "injected by the test",
-    });
-    let (code, body): (u16, Value) =
-        if code == 410 && call.is_watch() { (200, json!({"type": "ERROR", "object": status})) } else { (code, status) };
+    })
+}
+
+fn watch_error(code: u16) -> Response<Body> {
+    json_reply(200, None, &json!({"type": "ERROR", "object": status(code)}))
+}
+
+fn json_reply(code: u16, retry_after: Option<u64>, body: &Value) -> Response<Body> {
     let mut response = Response::builder().status(code).header("content-type", "application/json");
-    if code == 429 {
-        response = response.header("retry-after", "1");
+    if let Some(seconds) = retry_after {
+        response = response.header("retry-after", seconds);
     }
     response.body(Full::from(format!("{body}\n")).map_err(Error::from).boxed_unsync()).unwrap()
 }
