@@ -1,6 +1,6 @@
 //! Listing and watching a scope for ever: a list, then a watch, and again whenever the watch cannot be resumed.
 //!
-//! A watch is resumed only from one that ended on time. After any other end the cluster may have been restored from a
+//! A list is spared only after a watch that ended on time. After any other end the cluster may have been restored from a
 //! backup, and a watch from a version of its old life would skip changes, or wait for ever, with no error.
 
 use std::time::Duration;
@@ -25,6 +25,8 @@ use crate::object::{Failure, FailureKind};
 const MAX_DELAY: Duration = Duration::from_secs(10);
 /// How long a watch must stay open, at least, to count as working without having delivered anything.
 const PROBATION: Duration = Duration::from_secs(1);
+/// How long a watch runs that only fetches missed events.
+const REPLAY: Duration = Duration::from_secs(1);
 /// Setbacks in a row from which a watch that opens is not announced until it has proved to work.
 const DISTRUSTED: u32 = 2;
 
@@ -120,6 +122,8 @@ pub(super) struct Reflector<'a, S> {
     rewinds: watch::Receiver<()>,
     /// Where to resume; none when a list is needed.
     position: Option<String>,
+    /// Where a watch that broke had come to, until the next list.
+    gap: Option<String>,
     /// The last position as a number; 0 if it is none.
     version: u64,
     timeline: Timeline,
@@ -134,13 +138,14 @@ pub(super) struct Reflector<'a, S> {
 impl<'a, S: FnMut(Signal)> Reflector<'a, S> {
     pub fn new(lister: Lister<'a>, listing: Listing, pulse: &'a Pulse, sink: S) -> Self {
         let (rewinds, backoff) = (lister.api.rewinds().subscribe(), Backoff::up_to(MAX_DELAY));
-        let (position, version, timeline, probation, trial, is_polling) = Default::default();
+        let (position, gap, version, timeline, probation, trial, is_polling) = Default::default();
         Reflector {
             lister,
             listing,
             pulse,
             rewinds,
             position,
+            gap,
             version,
             timeline,
             probation,
@@ -157,8 +162,12 @@ impl<'a, S: FnMut(Signal)> Reflector<'a, S> {
         loop {
             let timing = Timing::draw(self.lister.api.timeout());
             let (Ok(end) | Err(end)) = self.round(timing).await;
-            if !matches!(end, End::OnTime | End::Busy(_)) {
-                self.position = None;
+            match &end {
+                End::OnTime | End::Busy(_) => {}
+                End::Silent | End::Failed(Failure { answered: false, kind: FailureKind::Transient, .. }, _) => {
+                    self.gap = self.position.take().or(self.gap.take())
+                }
+                _ => self.position = None,
             }
             let was_polling = std::mem::replace(&mut self.is_polling, matches!(end, End::Unwatchable));
             match end {
@@ -207,27 +216,19 @@ impl<'a, S: FnMut(Signal)> Reflector<'a, S> {
 
     /// Runs one watch to its end, after a list if there is no position to resume from.
     async fn round(&mut self, timing: Timing) -> Result<End, End> {
-        let Lister { api, discovery, scope } = self.lister;
+        let Lister { discovery, scope, .. } = self.lister;
         let (resource, probation) = (&scope.resource, self.probation.take());
         let position = match self.position.clone() {
             Some(position) => position,
-            None => self.list().await?,
+            None => {
+                Box::pin(self.replay_gap(timing)).await;
+                self.list().await?
+            }
         };
         if position.is_empty() || !discovery.can_watch(&resource.kind) {
             return Ok(End::Unwatchable);
         }
-        let lifetime = timing.lifetime.as_secs();
-        let mut query = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={lifetime}&resourceVersion=");
-        escape(&position, &mut query);
-        let mut call = Call::get("watch", scope.path(&query));
-        if scope.metadata_only {
-            call.accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
-        }
-        let opened = api.open(&call).await.map_err(|error| match error {
-            RequestError::Unsupported(_) => End::Unwatchable,
-            RequestError::Busy(failure) => End::Busy(failure),
-            error => discovery.explain_missing(resource, error.into()).into(),
-        })?;
+        let opened = self.open(&position, timing.lifetime).await?;
         let (began, is_announced) = (Instant::now(), probation.is_none() || self.pulse.setbacks() < DISTRUSTED);
         self.trial = Some(Trial { until: began + probation.unwrap_or(PROBATION), is_announced });
         if is_announced {
@@ -240,11 +241,41 @@ impl<'a, S: FnMut(Signal)> Reflector<'a, S> {
             Ok(End::Lapsed) => Some(PROBATION),
             _ => Some((PROBATION + 2 * began.elapsed()).min(MAX_DELAY)),
         };
-        // When a CRD changes, its watches deliver objects pruned by the old schema, and then end.
-        if matches!(end, Ok(End::Lapsed)) && kinds::builtin(&resource.kind).is_none() {
-            discovery.forget(&resource.kind);
+        match (&end, kinds::builtin(&resource.kind)) {
+            // When a CRD changes, its watches deliver objects pruned by the old schema, and then end.
+            (Ok(End::Lapsed), None) => discovery.forget(&resource.kind),
+            (Ok(End::Lapsed), Some(_)) => self.gap = self.position.take(),
+            _ => {}
         }
         end
+    }
+
+    async fn open(&mut self, position: &str, lifetime: Duration) -> Result<Opened, End> {
+        let (Lister { api, discovery, scope }, lifetime) = (self.lister, lifetime.as_secs());
+        let mut query = format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={lifetime}&resourceVersion=");
+        escape(position, &mut query);
+        let mut call = Call::get("watch", scope.path(&query));
+        if scope.metadata_only {
+            call.accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+        }
+        api.open(&call).await.map_err(|error| match error {
+            RequestError::Unsupported(_) => End::Unwatchable,
+            RequestError::Busy(failure) => End::Busy(failure),
+            error => discovery.explain_missing(&scope.resource, error.into()).into(),
+        })
+    }
+
+    /// Takes in the events since a watch broke, if the server still has them. A list would not show the last state
+    /// of what was deleted meanwhile, such as how a Job ended.
+    async fn replay_gap(&mut self, timing: Timing) {
+        let Some(position) = self.gap.clone() else { return };
+        let replay = async {
+            let opened = self.open(&position, REPLAY).await?;
+            self.gap = None;
+            self.follow(opened, timing).await
+        };
+        // However it ends, the list that follows decides.
+        let _ = timeout(2 * REPLAY, replay).await;
     }
 
     /// Reads an open watch to its end.
@@ -284,6 +315,7 @@ impl<'a, S: FnMut(Signal)> Reflector<'a, S> {
             Listing::PositionOnly => String::new(),
         };
         sink(Signal::Listed);
+        self.gap = None;
         let before = std::mem::replace(&mut self.version, position.parse().unwrap_or(0));
         if (1..before).contains(&self.version) {
             tracing::warn!(kind = kind.name, "the cluster has gone back in time, as after a restore; listed again");

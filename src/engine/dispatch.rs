@@ -126,8 +126,8 @@ mod tests {
             async move {
                 assert!(queue.running() <= 16);
                 let failed = parent.starts_with("hung");
-                let takes = if failed {
-                    &[10; 6][..]
+                let takes: &[u32] = if failed {
+                    &[10; 6]
                 } else if parent.starts_with("slow") {
                     &[5]
                 } else {

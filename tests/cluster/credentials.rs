@@ -77,3 +77,30 @@ fn a_client_certificate_whose_files_are_replaced_is_taken_up() {
     until("a request with the new certificate", || !new.requests().is_empty());
     assert_serves(&world, "after");
 }
+
+#[test]
+fn an_exec_plugins_certificate_that_the_server_rejects_is_replaced() {
+    let world = World::new();
+    world.widget_rule(CONFIG);
+    let user = world.user(Access::Everything);
+    let decode = |field: &str| {
+        let data = &read_json(&user.kubeconfig)["users"][0]["user"][field];
+        String::from_utf8(BASE64_STANDARD.decode(data.as_str().unwrap()).unwrap()).unwrap()
+    };
+    // The server answers a certificate that it does not know as it does one that has ended.
+    let unknown = rcgen::generate_simple_self_signed(["unknown".into()]).unwrap();
+    let version = "client.authentication.k8s.io/v1";
+    for (file, certificate, key) in [
+        ("now", unknown.cert.pem(), unknown.signing_key.serialize_pem()),
+        ("next", decode("client-certificate-data"), decode("client-key-data")),
+    ] {
+        let status = json!({"clientCertificateData": certificate, "clientKeyData": key});
+        let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": status});
+        fs::write(world.folder.join(file), credential.to_string()).unwrap();
+    }
+    let args = ["-c", "/bin/cat now && /bin/cp next now"];
+    set_user(&user.kubeconfig, json!({"exec": {"apiVersion": version, "command": "/bin/sh", "args": args}}));
+    let engine = world.engine().user(&user).start();
+    assert_serves(&world, "renewed");
+    assert_eq!(engine.metric("bylaw_api_requests_total", &[r#"code="401""#]), 1.0);
+}

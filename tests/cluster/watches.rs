@@ -124,7 +124,8 @@ fn a_kind_whose_watches_are_not_allowed_is_read_again_as_a_lookup_and_as_a_child
 
 #[test]
 fn a_kind_that_is_served_without_the_verb_is_never_watched() {
-    let lookup = "lookups: {all: {apiVersion: v1, kind: ComponentStatus, selector: {role: none}}}";
+    let lookup =
+        "lookups: {all: {apiVersion: v1, kind: ComponentStatus, crossNamespace: true, selector: {role: none}}}";
     let (_world, _proxy, engine) = rule_through_proxy(&[CONFIG, lookup].concat(), "--request-timeout 4s");
     let count = |verb: &str| {
         engine.user.requests().iter().filter(|it| it.resource == "componentstatuses" && it.verb == verb).count()
