@@ -81,6 +81,7 @@ async fn run_job(queue: Arc<Queue>, key: Key, work: impl Future<Output = Done>) 
 #[cfg(test)]
 mod tests {
     use std::collections::HashMap;
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
     use std::time::Duration;
 
     use parking_lot::Mutex;
@@ -116,19 +117,22 @@ mod tests {
     const SECOND: Duration = Duration::from_secs(1);
 
     /// Runs 16 workers. Parents whose names begin with `hung` or `slow` make six requests that fail after 10 s, or one
-    /// that takes 5 s. `script` is given a way to enqueue a parent, and the times at which plans ran to their end.
+    /// that takes 5 s, as an `unlucky` one does once.
+    /// `script` is given a way to enqueue a parent, and the times at which plans ran to their end.
     async fn among_hanging(script: impl AsyncFnOnce(&dyn Fn(&str), &Mutex<HashMap<String, Instant>>)) {
         let (queue, ended) = (Arc::new(Queue::new(16)), Arc::new(Mutex::new(HashMap::new())));
         queue.add_rule(&"rule".into(), ["rule"].into_iter());
         queue.open();
+        let is_first = AtomicBool::new(true);
         let work = |key: Key| {
             let (queue, ended, parent) = (queue.clone(), ended.clone(), key.subject.to_string());
+            let is_slow = parent.starts_with("slow") || (parent.ends_with("unlucky") && is_first.swap(false, Relaxed));
             async move {
                 assert!(queue.running() <= 16);
                 let failed = parent.starts_with("hung");
                 let takes: &[u32] = if failed {
                     &[10; 6]
-                } else if parent.starts_with("slow") {
+                } else if is_slow {
                     &[5]
                 } else {
                     &[]
@@ -142,7 +146,10 @@ mod tests {
                 Done { failed, ..Done::default() }
             }
         };
-        let enqueue = |parent: &str| queue.enqueue("rule", Name::new("", parent), Lane::Event, Cause::Other);
+        let enqueue = |parent: &str| {
+            let (namespace, name) = parent.split_once('/').unwrap_or(("", parent));
+            queue.enqueue("rule", Name::new(namespace, name), Lane::Event, Cause::Other)
+        };
         let mut jobs = JoinSet::new();
         tokio::select! {
             () = dispatch(&queue, &mut jobs, work) => {}
@@ -166,6 +173,18 @@ mod tests {
             })
             .await;
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_parent_that_was_displaced_in_a_slow_moment_does_not_queue_behind_a_namespace_that_hangs() {
+        among_hanging(async |enqueue, ended| {
+            (0..200).for_each(|number| enqueue(&format!("hung{number}")));
+            sleep(10 * SECOND).await;
+            enqueue("apart/unlucky");
+            sleep(10 * SECOND).await;
+            assert!(ended.lock().contains_key("apart/unlucky"));
+        })
+        .await;
     }
 
     #[tokio::test(start_paused = true)]

@@ -4,7 +4,7 @@
 
 use tokio::sync::oneshot;
 
-use super::job::Key;
+use super::job::{Key, Subject};
 
 /// In the order in which they began to hang.
 #[derive(Default)]
@@ -21,6 +21,12 @@ enum State {
 impl Hung {
     pub fn count(&self) -> usize {
         self.0.len()
+    }
+
+    /// Whether a job hangs in a subject's namespace, which is what most webhooks select by.
+    pub fn is_beside(&self, subject: &Subject) -> bool {
+        let Subject::Parent(name) = subject else { return false };
+        self.0.iter().any(|(key, _)| matches!(&key.subject, Subject::Parent(it) if it.namespace() == name.namespace()))
     }
 
     /// Notes the start of a job that is expected to hang.

@@ -22,6 +22,8 @@ const MAX_BACKOFF: Duration = Duration::from_secs(30);
 const BACKLOG_EVERY: u64 = 4;
 /// A request that has taken this long counts as hanging.
 const HANGS_AFTER: Duration = Duration::from_secs(2);
+/// How far a lane is searched for a parent that is unlikely to hang.
+const MAX_SEARCH: usize = 1000;
 
 pub struct Queue {
     state: Mutex<State>,
@@ -89,9 +91,14 @@ impl Line {
         !names.is_empty()
     }
 
-    fn pop_newest(&mut self, lane: Lane) -> Option<Subject> {
-        let mut names = std::iter::from_fn(|| self.lanes[lane as usize].pop_back());
-        names.find(|name| self.entries.get(name).is_some_and(|entry| entry.waiting == Some(lane)))
+    /// The latest subject that is in no namespace where jobs hang, or else the latest of all. Those that came with the
+    /// parents that hang, or live beside them, are likely to hang too.
+    fn pop_promising(&mut self, lane: Lane, hung: &Hung) -> Option<Subject> {
+        let names = &mut self.lanes[lane as usize];
+        let waits = |name: &Subject| self.entries.get(name).is_some_and(|entry| entry.waiting == Some(lane));
+        let mut latest = names.iter().enumerate().rev().take(MAX_SEARCH);
+        let apart = latest.find(|(_, name)| !hung.is_beside(name) && waits(name)).map(|(index, _)| index);
+        names.remove(apart.or_else(|| names.iter().rposition(waits))?)
     }
 }
 
@@ -101,11 +108,12 @@ impl State {
     }
 
     fn fire(&mut self, key: &Key, lane: Lane) {
+        // A parent that hangs alone may have met a slow moment of the server's, and gets more chances.
+        let chances = if self.hung.is_beside(&key.subject) { 1 } else { 3 };
         if let Some(line) = self.line(&key.rule) {
-            // Once may have been a slow moment of the server's.
             let lane = match line.entries.get(&key.subject).map_or(0, |entry| entry.hangs) {
                 0 => lane,
-                1 => Lane::Backlog,
+                hangs if hangs <= chances => Lane::Backlog,
                 _ => Lane::Hung,
             };
             line.push(key.subject.clone(), lane, Cause::Other).due = None;
@@ -228,16 +236,16 @@ impl Queue {
             1 if state.hung.count() < spared => [Lane::Edit, Lane::Hung, Lane::Event, Lane::Backlog],
             _ => [Lane::Edit, Lane::Event, Lane::Backlog, Lane::Hung],
         };
-        // Those that came with the parents that hang are likely to hang too, so most turns go to the latest.
-        let newest_first = state.hung.count() > spared / 2 && state.started % 3 != 0;
+        // While several hang, only one turn in three goes by the order of arrival.
+        let is_picky = state.hung.count() > spared / 2 && !state.started.is_multiple_of(3);
         for lane in order {
             // An edit need not wait for a worker of the backlog to come free.
             let has_room = state.running < self.workers + if lane == Lane::Edit { self.workers / 4 } else { 0 };
             let lines = state.lines.iter_mut().filter(|(_, line)| has_room || line.running == 0);
             let lines = lines.filter_map(|(rule, line)| line.has_work(lane).then_some((rule, line)));
             let Some((rule, line)) = lines.min_by_key(|(_, line)| (line.running, line.last_started)) else { continue };
-            let subject = match newest_first && lane < Lane::Backlog {
-                true => line.pop_newest(lane),
+            let subject = match is_picky && lane != Lane::Hung {
+                true => line.pop_promising(lane, &state.hung),
                 false => line.lanes[lane as usize].pop_front(),
             };
             let Some(subject) = subject else { continue };
