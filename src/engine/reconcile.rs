@@ -11,11 +11,11 @@ use super::events;
 use super::metrics::Metrics;
 use super::queue::{Done, Key, Lane, Queue, Subject};
 use super::watches::{Watches, stamped};
-use super::world::{Live, tells_of_displacement};
+use super::world::Live;
 use crate::cluster::{Client, Item, Scope};
 use crate::object::{Failure, FailureKind, Name, Object, Request, Resource, Selector, Verb};
 use crate::plan::record::Record;
-use crate::plan::{self, Deletion, Input, Mode, Outcome, Report, State, Turn, Verdict};
+use crate::plan::{self, Deletion, Input, Mode, Outcome, Reason, Report, State, Turn, Verdict};
 
 pub struct Reconciler {
     /// Writes only while this replica leads.
@@ -69,10 +69,14 @@ impl Reconciler {
             parent: name,
             subscriptions: Vec::new(),
             written: Vec::new(),
+            was_displaced: Default::default(),
         };
         let Report { mut outcome, deletions, .. } = plan::reconcile_in_detail(&input, &mut memory, &mut world).await;
-        outcome.events.retain(|event| !tells_of_displacement(event));
-        let Live { subscriptions, written, .. } = world;
+        let Live { subscriptions, written, was_displaced, .. } = world;
+        // Giving way to others is not worth an Event.
+        if was_displaced.into_inner() {
+            outcome.events.retain(|event| event.reason != Reason::RequestFailed.to_string());
+        }
 
         controller.parents.store(name, outcome.state, memory, subscriptions);
         if outcome.state != State::Superseded {

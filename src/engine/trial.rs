@@ -28,9 +28,18 @@ pub async fn any_parent_needs(
     for watch in running.watches.of_parents() {
         for parent in &watch.read(|cache| cache.all().cloned().collect::<Vec<_>>()) {
             let key = &Key { rule: running.name.clone(), subject: parent.name.clone().into() };
-            let (subscriptions, written) = Default::default();
-            let live =
-                Live { client, watches, queue, controller: running, key, parent: &parent.name, subscriptions, written };
+            let (subscriptions, written, was_displaced) = Default::default();
+            let live = Live {
+                client,
+                watches,
+                queue,
+                controller: running,
+                key,
+                parent: &parent.name,
+                subscriptions,
+                written,
+                was_displaced,
+            };
             let input = Input {
                 operator: next,
                 parent,

@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use super::queue::{Cause, Key, Lane, Queue};
 use super::readers::{Readers, Term};
 use crate::cluster::{Cache, Notice, Shift};
-use crate::kinds::Kind;
+use crate::kinds::{Health, Kind};
 use crate::object::{Name, Object};
 use crate::plan::{Cascade, Query};
 
@@ -132,10 +132,14 @@ impl Triggers {
                 state.readers.all().for_each(|key| self.queue.enqueue(&key.rule, name.clone(), lane, cause));
             }
             Purpose::Children => {
+                // Of a Job that only a list found gone, the last that was seen need not be its end.
+                let is_last_seen = shift.old.is_some_and(|old| Arc::ptr_eq(old, shift.new));
                 for object in old_and_new {
                     let meta = object.meta();
                     let Some(stamp) = meta.stamp() else { continue };
-                    if shift.gone && self.kind.is("batch", "Job") {
+                    let may_have_gone_on =
+                        is_last_seen && !meta.is_deleting() && matches!(object.health, Health::Progressing(_));
+                    if shift.gone && self.kind.is("batch", "Job") && !may_have_gone_on {
                         self.queue.enqueue_with_deleted(stamp.rule, stamp.parent(), object);
                     } else {
                         self.queue.enqueue(stamp.rule, stamp.parent(), lane, cause);

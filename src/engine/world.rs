@@ -2,6 +2,7 @@
 
 use std::ptr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::FutureExt;
 
@@ -12,10 +13,9 @@ use super::watches::{Subscription, Watch, Watches, stamped};
 use crate::cluster::{Client, Namespaces};
 use crate::kinds::Kind;
 use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Verb};
-use crate::plan::{Event, Query, World};
+use crate::plan::{Query, World};
 use crate::rule::{Lookup, Target};
 
-const DISPLACED: &str = "the API server is slow to answer, so other parents go first";
 const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 
 /// The cluster, as one plan of one parent sees it.
@@ -30,6 +30,8 @@ pub struct Live<'a> {
     pub subscriptions: Vec<Subscription>,
     /// The versions that its writes made.
     pub written: Vec<u64>,
+    /// Whether it gave its worker up to another parent.
+    pub was_displaced: AtomicBool,
 }
 
 impl Live<'_> {
@@ -41,7 +43,12 @@ impl Live<'_> {
     /// Awaits the server, unless that takes so long that another parent is given this one's worker.
     async fn ask<T>(&self, request: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
         let answer = Box::pin(self.queue.unless_displaced(self.key, request)).await;
-        answer.unwrap_or_else(|| Err(displaced(FailureKind::Transient)))
+        answer.unwrap_or_else(|| Err(self.displaced(FailureKind::Transient)))
+    }
+
+    fn displaced(&self, kind: FailureKind) -> Failure {
+        self.was_displaced.store(true, Ordering::Relaxed);
+        Failure::new(kind, "the API server is slow to answer, so other parents go first")
     }
 
     /// Waits for a watch's first list, and tells whether its cache can be relied on.
@@ -59,15 +66,6 @@ impl Live<'_> {
             lookups.any(|(step, it)| step.inputs.secret && ptr::eq(it, lookup)).then(|| self.client.discreet());
         self.ask(watch.fetch(discreet.as_ref().unwrap_or(self.client), name)).await
     }
-}
-
-fn displaced(kind: FailureKind) -> Failure {
-    Failure::new(kind, DISPLACED)
-}
-
-/// Whether an Event only says that a plan gave way to others, which is not worth one.
-pub fn tells_of_displacement(event: &Event) -> bool {
-    event.message.contains(DISPLACED)
 }
 
 impl World for Live<'_> {
@@ -126,7 +124,7 @@ impl World for Live<'_> {
         let reply = reply.ok_or_else(|| {
             // A stale parent ends the plan with no status and no Event: giving way is no failure of the parent's.
             let is_parent = name == self.parent && resource.kind == self.controller.operator.rule.watch.kind;
-            displaced(if is_parent { FailureKind::Stale } else { FailureKind::Transient })
+            self.displaced(if is_parent { FailureKind::Stale } else { FailureKind::Transient })
         })?;
         let reply = reply.inspect_err(|it| note(Err(it)))?;
         if !matches!(verb, Verb::Apply(_) | Verb::Patch(_) | Verb::PatchStatus(_)) {

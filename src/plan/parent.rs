@@ -73,8 +73,8 @@ enum Admission {
     Stored(Option<Progress>),
 }
 
-/// How the writes to the parent in one reconcile went, the most telling last.
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+/// How the writes to the parent in one reconcile went.
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Writes {
     None,
     Answered,
@@ -191,8 +191,13 @@ impl<'a> Parent<'a> {
         self.finalizers().find_map(Cascade::of)
     }
 
-    async fn send(&self, world: &mut impl World, verb: Verb<'_>) -> Result<Arc<Object>, Stop> {
-        match world.send(Request { resource: self.input.resource, name: self.identity.name, verb }).await {
+    async fn send(&mut self, world: &mut impl World, verb: Verb<'_>) -> Result<Arc<Object>, Stop> {
+        let reply = world.send(Request { resource: self.input.resource, name: self.identity.name, verb }).await;
+        if !matches!(verb, Verb::Get) && self.writes != Writes::Unanswered {
+            let is_open = reply.as_ref().is_err_and(|it| !it.answered || it.kind == FailureKind::Transient);
+            self.writes = if is_open { Writes::Unanswered } else { Writes::Answered };
+        }
+        match reply {
             Err(Failure { kind: FailureKind::NotFound | FailureKind::Stale, .. }) => Err(Stop::Superseded),
             reply => Ok(reply?.object),
         }
@@ -211,11 +216,7 @@ impl<'a> Parent<'a> {
     async fn patch(&mut self, world: &mut impl World, mut body: Value) -> Result<(), Stop> {
         body["metadata"]["resourceVersion"] = self.json["metadata"]["resourceVersion"].clone();
         let verb = if body.get("status").is_some() { Verb::PatchStatus(&body) } else { Verb::Patch(&body) };
-        let reply = self.send(world, verb).await;
-        let is_unanswered = reply.as_ref().is_err_and(|stop| stop.is_failure(FailureKind::Transient));
-        self.writes =
-            if is_unanswered || self.writes == Writes::Unanswered { Writes::Unanswered } else { Writes::Answered };
-        self.object = reply?;
+        self.object = self.send(world, verb).await?;
         let read = std::mem::replace(&mut self.json, self.object.to_json());
         self.is_confirmed = true;
         self.was_read_in_part |= !body_of(&read).eq(body_of(&self.json));

@@ -90,3 +90,20 @@ fn a_record_in_an_annotation_does_not_pass_for_a_finished_job() {
         assert!(world.find(&format!("configmap/{name}")).is_none());
     }
 }
+
+#[test]
+fn a_job_that_went_while_its_watch_was_broken_does_not_run_again() {
+    let world = World::new();
+    world.widget_rule(&once());
+    let proxy = world.proxy();
+    let engine = world.engine().through(&proxy).start();
+    world.widget("a", &format!("image: {NEVER_READY_IMAGE}"));
+    world.appears("job/a");
+    engine.settle();
+    proxy.inject(|call| (call.is_watch() && call.is_about("jobs")).then_some(Fault::Status(410)));
+    proxy.hold(|call| call.is_about("jobs"));
+    world.delete("job/a");
+    proxy.cut();
+    proxy.hold(|_| false);
+    world.stalled("widget/a", "JobEndUnseen", &[]);
+}

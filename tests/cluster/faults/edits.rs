@@ -25,12 +25,6 @@ pub fn edit_parent(world: &World, dice: &mut Dice, parents: &[Value]) {
     drop(world.try_widget(&parent, &format!("text: t{text}, items: {items:?}, far: {far}, tier: {tier}")));
 }
 
-/// Changes a parent's metadata, the first time only.
-pub fn touch(world: &World, parent: &Value) {
-    let patch = json!({"metadata": {"annotations": {"touched": "yes"}}});
-    drop(world.send(Method::PATCH, &world.path(&reference(parent)), "application/merge-patch+json", &patch));
-}
-
 fn container(fields: Value) -> Value {
     let mut container = fields;
     container["name"] = json!("web");

@@ -141,6 +141,10 @@ impl Engines {
         self.second = Some((second, own));
     }
 
+    pub fn has_second(&self) -> bool {
+        self.second.is_some()
+    }
+
     pub fn dismiss_second(&mut self) {
         self.logs.extend(self.second.take().map(|(second, _)| second.log()));
     }

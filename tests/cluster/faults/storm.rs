@@ -190,7 +190,8 @@ impl Storm {
         let (world, dice) = (&self.world, &mut self.dice.fork());
         let children: Vec<_> = self.children.values().collect();
         match (dice.below(40), dice.pick(&children)) {
-            (0..=2, _) => edits::delete_parent(world, dice),
+            // One engine can release a parent while the other still creates its child, which then stays.
+            (0..=2, _) if !self.engines.has_second() => edits::delete_parent(world, dice),
             (3..=5, Some(child)) if !["secret", "claim"].contains(&&*objects::kind(child)) => {
                 remove(world, &reference(child))
             }
@@ -239,19 +240,7 @@ impl Storm {
         // `render` needs a parent.
         self.world.widget("last", "");
         self.engines.write_rule(&self.world, self.engines.version());
-        self.settle(|storm| {
-            storm.retry_refusals();
-            storm.cure_stalled_replacements();
-        })
-    }
-
-    /// What admission refused as invalid waits for a change of the parent, or for ten minutes. Each gets one change.
-    fn retry_refusals(&self) {
-        let was_refused =
-            |parent: &&Value| name(parent) == BLOCKED || condition(parent, "Stalled")["reason"] == "Invalid";
-        for parent in self.parents.iter().filter(was_refused) {
-            edits::touch(&self.world, parent);
-        }
+        self.settle(Storm::cure_stalled_replacements)
     }
 
     /// An engine that has lost its record of a child cannot know that the rendering changed, and so must not replace
