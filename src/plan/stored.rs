@@ -177,3 +177,19 @@ impl Stored {
         Some(Ok(stored))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_optional_fields_are_stored_as_they_are_frozen() {
+        let frozen = include_str!("../../tests/offline/frozen/record-options.json").trim_end();
+        let parent = json!({"metadata": {"annotations": {"record.bylaw.dev/r": frozen}}});
+        let stored = Stored::all(&parent).remove(0).record.unwrap();
+        assert_eq!(serde_json::to_string(&stored).unwrap(), frozen);
+        assert!(stored.extras.notes.contains_key(&stored.record.children[0].key().digest()));
+    }
+}
