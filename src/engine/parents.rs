@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::watches::Subscription;
@@ -9,7 +10,11 @@ use crate::object::Name;
 use crate::plan::{Memory, State, Trace};
 
 #[derive(Default)]
-pub struct Parents(Mutex<HashMap<Name, Parent>>);
+pub struct Parents {
+    served: Mutex<HashMap<Name, Parent>>,
+    /// What is still of use of parents that were released.
+    released: Mutex<HashMap<Name, Memory>>,
+}
 
 #[derive(Default)]
 struct Parent {
@@ -23,7 +28,11 @@ struct Parent {
 impl Parents {
     /// Takes out the planner's memory of a parent, which [`Parents::store`] puts back.
     pub fn take_memory(&self, name: &Name) -> Memory {
-        let (memory, trace) = self.0.lock().get_mut(name).map(|it| (it.memory.take(), it.trace)).unwrap_or_default();
+        if let Some(memory) = self.released.lock().remove(name) {
+            return memory;
+        }
+        let (memory, trace) =
+            self.served.lock().get_mut(name).map(|it| (it.memory.take(), it.trace)).unwrap_or_default();
         let mut memory = memory.map_or_else(Memory::default, |memory| *memory);
         memory.trace = trace;
         memory
@@ -31,9 +40,13 @@ impl Parents {
 
     /// Keeps what a reconcile left, or forgets a parent that it released.
     pub fn store(&self, name: &Name, state: State, memory: Memory, subscriptions: Vec<Subscription>) {
+        if state == State::Released {
+            self.served.lock().remove(name);
+            return self.store_released(name, memory);
+        }
         let (trace, memory) = (memory.trace, (!memory.is_empty()).then(|| Box::new(memory)));
         let mut parent = Parent { state, memory, trace, subscriptions: subscriptions.into() };
-        let mut parents = self.0.lock();
+        let mut parents = self.served.lock();
         let earlier = parents.remove(name).unwrap_or_default();
         if state == State::Superseded {
             // The plan was cut short, and may not have come to all that the parent reads.
@@ -42,24 +55,35 @@ impl Parents {
                 parent.subscriptions = earlier.subscriptions;
             }
         }
-        if parent.state != State::Released {
-            parents.insert(name.clone(), parent);
+        parents.insert(name.clone(), parent);
+    }
+
+    fn store_released(&self, name: &Name, memory: Memory) {
+        let (mut released, now) = (self.released.lock(), Timestamp::now());
+        if memory.outlasts_release(now) {
+            // Only when the table is full, so that the cost is spread over the insertions.
+            if released.len() == released.capacity() {
+                released.retain(|_, memory| memory.outlasts_release(now));
+            }
+            released.insert(name.clone(), memory);
         }
     }
 
     pub fn forget(&self, name: &Name) {
-        self.0.lock().remove(name);
+        self.served.lock().remove(name);
+        self.released.lock().remove(name);
     }
 
     pub fn forget_all(&self) {
-        self.0.lock().clear();
+        self.released.lock().clear();
+        self.served.lock().clear();
     }
 
     pub fn names(&self) -> Vec<Name> {
-        self.0.lock().keys().cloned().collect()
+        self.served.lock().keys().cloned().collect()
     }
 
     pub fn count(&self, state: State) -> usize {
-        self.0.lock().values().filter(|parent| parent.state == state).count()
+        self.served.lock().values().filter(|parent| parent.state == state).count()
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::crds::RecordPlace;
@@ -31,7 +32,11 @@ impl Records {
         let State { place, refused } = *self.0.lock();
         match place {
             RecordPlace::Status => true,
-            RecordPlace::Unknown => !is_annotated(),
+            // A parent's author can write the annotation. A status without the record shows that the engine did.
+            RecordPlace::Unknown => {
+                let lacks_record = |status: &Value| status.is_object() && status.get(RECORD_FIELD).is_none();
+                !(is_annotated() && lacks_record(&parent.to_json()["status"]))
+            }
             // The annotation is written first, and a status that loses its record is better than none.
             RecordPlace::Annotation => {
                 rule.crd.is_some() && refused.is_some_and(|at| at.elapsed() < REFUSAL_STANDS) && !is_annotated()

@@ -19,6 +19,8 @@ pub(super) enum Applied {
     Written(Arc<Object>, Vec<Kept>),
     /// The old object was deleted, and the new one is yet to be created.
     Deleted,
+    /// Nothing yet: the record must first have these replicas, for the successor.
+    NoteReplicas(i64),
 }
 
 pub(super) struct Applier<'r, 'a, W> {
@@ -49,7 +51,10 @@ impl<W: World> Applier<'_, '_, W> {
         let applied = match (patch, live) {
             (Some(patch), _) => Applied::Written(self.writer(desired).patch(&patch).await?, Vec::new()),
             (None, Some(live)) => Box::pin(self.update(situation, write, live)).await?,
-            (None, None) => Applied::Written(self.writer(desired).create().await?, Vec::new()),
+            (None, None) => Applied::Written(
+                self.writer(desired).create(situation.notes.and_then(|it| it.replicas)).await?,
+                Vec::new(),
+            ),
         };
         if let Applied::Written(object, _) = &applied {
             self.journal.saw(desired.kind(), object);
@@ -69,10 +74,19 @@ impl<W: World> Applier<'_, '_, W> {
         while let Err(refusal) = &result {
             let Some(remedy) = decide::after_refusal(situation, refusal, tried) else { break };
             match remedy {
-                Remedy::RemoveClashes => {
-                    result = Box::pin(self.writer(desired).apply_past_clashes(live, refusal)).await?.map_or(result, Ok);
-                }
+                Remedy::RemoveClashes => match Box::pin(self.writer(desired).apply_past_clashes(live, refusal)).await {
+                    Ok(None) => {}
+                    Ok(Some(object)) => result = Ok(object),
+                    Err(failure) => result = Err(failure),
+                },
+                Remedy::Replace
+                    if refusal::denial(refusal).is_some() && Box::pin(self.writer(desired).is_frozen()).await? => {}
                 Remedy::Replace => {
+                    let replicas = live.to_json()["spec"]["replicas"].as_i64().filter(|_| desired.ignores_replicas());
+                    if let Some(replicas) = replicas.filter(|_| situation.notes.and_then(|it| it.replicas) != replicas)
+                    {
+                        return Ok(Applied::NoteReplicas(replicas));
+                    }
                     let mut deleter = Deleter { world: self.world, parent: self.parent, journal: self.journal };
                     return Box::pin(deleter.make_way(desired, live)).await.map(|()| Applied::Deleted);
                 }
@@ -95,7 +109,7 @@ impl<W: World> Applier<'_, '_, W> {
         if is_stored && (live.managed.fingerprint.is_none() || object.provenance.shares_stamp) {
             object = Box::pin(writer.regain(object)).await?;
         }
-        let (object, kept) = writer.remove_kept(live, object).await?;
+        let (object, kept) = writer.remove_kept(situation.before_failed_update.unwrap_or(live), object).await?;
         Ok(Applied::Written(object, kept))
     }
 }

@@ -7,6 +7,7 @@ use super::decide::{self, Action, Extent, Situation, Write};
 use super::desired::Desired;
 use super::inventory::Inventory;
 use super::journal::Journal;
+use super::memory::Stage;
 use super::parent::Parent;
 use super::problem::{Detail, Obstacle, Requeue, StepIndex, Stop};
 use super::{Memory, Verdict, World, job};
@@ -51,6 +52,7 @@ impl<W: World> Converger<'_, '_, W> {
         // A Job that is to run again does so whatever holds it up now, though its deletion is then forgotten.
         if live.is_none()
             && job::runs_once(desired)
+            && self.memory.possible_start(&desired.key).is_none()
             && !matches!(action, Action::Finished(_) | Action::Wait(Detail::EndUnseen(_)))
         {
             self.inventory.forget(&desired.key);
@@ -68,7 +70,10 @@ impl<W: World> Converger<'_, '_, W> {
                 self.inventory.set_finished(&desired.key, finished);
             }
             Action::Refuse(detail) => {
-                self.inventory.forget(&desired.key);
+                // That our Job has finished stays true, whoever has its name now.
+                if self.inventory.entry(&desired.key).is_some_and(|entry| entry.finished.is_none()) {
+                    self.inventory.forget(&desired.key);
+                }
                 return Err(detail.into());
             }
             Action::Wait(detail) => {
@@ -83,6 +88,15 @@ impl<W: World> Converger<'_, '_, W> {
                 return Err(detail.into());
             }
             Action::Write(write) => {
+                // A person's word for a rerun counts from here.
+                if live.is_none()
+                    && self
+                        .memory
+                        .possible_start(&desired.key)
+                        .is_some_and(|it| job::could_be_gone(desired, it, input.now))
+                {
+                    self.memory.forget_attempts(&desired.key);
+                }
                 // The reply to its creation was lost, so the record does not say from what it was made.
                 let earlier = self.memory.unanswered(&desired.key).into_iter().find(|it| *it != desired.content);
                 if let Some((live, content)) = observed.live.as_ref().zip(earlier) {
@@ -106,7 +120,7 @@ impl<W: World> Converger<'_, '_, W> {
 
     fn enter(&mut self, object: &Object) {
         self.inventory.enter(self.desired, self.parent.identity(), object);
-        self.memory.forget_creation(&self.desired.key);
+        self.memory.forget_attempts(&self.desired.key);
     }
 
     /// Makes sure that the child is retained or not as the rule says, whatever came of its apply.
@@ -135,9 +149,16 @@ impl<W: World> Converger<'_, '_, W> {
             {
                 Ok(Applied::Written(object, kept)) => break (object, kept),
                 Ok(Applied::Deleted) => {
-                    self.inventory.forget(&desired.key);
-                    self.memory.note_replacement(&desired.key, now);
+                    if self.inventory.notes(&desired.key).is_none_or(|notes| notes.replicas.is_none()) {
+                        self.inventory.forget(&desired.key);
+                    }
+                    self.memory.forget_attempts(&desired.key);
+                    self.memory.note_attempt(&desired.key, Stage::OldObjectDeleted, now);
                     (live, write) = (None, &CREATE_SUCCESSOR);
+                }
+                Ok(Applied::NoteReplicas(replicas)) => {
+                    self.inventory.note_replicas(&desired.key, replicas);
+                    Box::pin(self.store_record()).await?;
                 }
                 Err(stop) => return Err(self.note_failure(live, stop)),
             }
@@ -155,26 +176,44 @@ impl<W: World> Converger<'_, '_, W> {
     /// Stores that a Job is about to start, since it could end and be cleaned up before the next record is stored.
     async fn announce_start(&mut self) -> Result<(), Stop> {
         self.inventory.note_starting(self.desired);
-        let stored = self.parent.store_record(self.world, self.inventory.record(self.parent.identity())).await;
-        self.memory.note_unanswered(self.desired, self.parent.input().now);
-        stored.inspect_err(|_| self.inventory.forget(&self.desired.key))
+        self.store_record().await.inspect_err(|_| self.forget_unstarted_job())
+    }
+
+    async fn store_record(&mut self) -> Result<(), Stop> {
+        self.parent.store_record(self.world, self.inventory.record(self.parent.identity())).await
+    }
+
+    fn forget_unstarted_job(&mut self) {
+        if job::may_vanish(self.desired) && self.memory.possible_start(&self.desired.key).is_none() {
+            self.inventory.forget(&self.desired.key);
+        }
     }
 
     /// Keeps what a failed write tells, and gives the problem to report.
     fn note_failure(&mut self, live: Option<&Arc<Object>>, stop: Stop) -> Stop {
         let (desired, now) = (self.desired, self.parent.input().now);
+        let is_passing = stop.is_failure(FailureKind::Transient) || stop.is_failure(FailureKind::Stale);
         match (live, &stop) {
             // From here on a change of the rendering can be told.
             (Some(live), Stop::Problem(Detail::NotReplaced(_, Obstacle::Unchanged))) => {
                 self.inventory.note_rendering(desired, live, desired.content);
             }
+            (Some(live), _) if is_passing && self.memory.before_failed_update(&desired.key).is_none() => {
+                self.memory.note_attempt(&desired.key, Stage::UpdateFailed(live.clone()), now);
+            }
             (Some(_), _) => {}
-            (None, _) if stop.is_failure(FailureKind::Transient) => self.memory.note_unanswered(desired, now),
+            // It exists.
             (None, _) if stop.is_failure(FailureKind::Stale) => {}
             (None, _) => {
-                if job::may_vanish(desired) {
-                    self.inventory.forget(&desired.key);
+                if is_passing {
+                    self.memory.note_attempt(&desired.key, Stage::Unanswered(desired.content), now);
                 }
+                if matches!(&stop, Stop::Problem(Detail::Request(it)) if it.may_have_been_stored())
+                    && job::may_vanish(desired)
+                {
+                    self.memory.note_attempt(&desired.key, Stage::JobMayHaveStarted, now);
+                }
+                self.forget_unstarted_job();
                 if stop.is_failure(FailureKind::Forbidden) && self.memory.was_just_replaced(&desired.key) {
                     return Detail::QuotaLags.into();
                 }
@@ -196,6 +235,7 @@ fn situation<'s, 'a: 's>(
         desired,
         live,
         notes,
+        before_failed_update: memory.before_failed_update(&desired.key),
         entry: inventory.entry(&desired.key),
         parent: parent.identity(),
         parent_is_deleting: parent.is_deleting(),
@@ -207,7 +247,7 @@ fn situation<'s, 'a: 's>(
         departed: &memory.departed,
         may_rerun: live.is_none()
             && job::runs_once(desired)
-            && (!memory.unanswered(&desired.key).is_empty()
+            && (memory.possible_start(&desired.key).is_some_and(|start| !job::could_be_gone(desired, start, now))
                 || parent.allows_rerun(&job::token(desired, parent.identity(), notes))),
     }
 }

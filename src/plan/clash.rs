@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::kinds::Kind;
 use crate::object::json;
-use crate::object::merge::{Extra, field_names};
+use crate::object::merge::{Extra, field_names, value_at};
 
 /// Each suspect costs a dry run.
 const MAX_SUSPECTS: usize = 32;
@@ -42,6 +42,16 @@ pub(super) fn suspects(kind: &Kind, invalid: &[Vec<&str>], mut extras: Vec<Extra
     sets.retain(|set| (1..=MAX_SUSPECTS).contains(&set.len()));
     sets.dedup();
     sets
+}
+
+/// The fields of a map that another manager added, of which only some may clash.
+pub(super) fn parts(whole: &Extra, live: &Value) -> Vec<Extra> {
+    let is_field = whole.members.last().is_some_and(|member| member.starts_with("f:"));
+    let fields = value_at(live, &whole.members)
+        .and_then(Value::as_object)
+        .filter(|it| whole.has_manager && is_field && it.len() <= MAX_SUSPECTS);
+    let part = |key| Extra { members: [&whole.members[..], &[format!("f:{key}")]].concat(), has_manager: true };
+    fields.into_iter().flat_map(|fields| fields.keys().map(part)).collect()
 }
 
 /// Empties in `live` each map and list that the manifest has empty and an apply would leave so, and tells whether

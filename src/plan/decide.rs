@@ -17,6 +17,8 @@ use crate::rule::Update;
 pub(super) struct Situation<'a> {
     pub desired: &'a Desired,
     pub live: Option<&'a Arc<Object>>,
+    /// The object as it was before an update that failed, and may have been stored in part.
+    pub before_failed_update: Option<&'a Object>,
     /// What the record says of it.
     pub entry: Option<&'a Entry>,
     pub notes: Option<&'a Notes>,
@@ -33,7 +35,7 @@ pub(super) struct Situation<'a> {
     pub repair_delay: Option<Duration>,
     /// Jobs as they were when they were deleted.
     pub departed: &'a [Arc<Object>],
-    /// Whether a `once` Job that is gone may be started: a person has said so, or this engine never saw it start.
+    /// Whether a `once` Job that is gone may be started: a person has said so, or it cannot have run yet.
     pub may_rerun: bool,
 }
 
@@ -136,7 +138,10 @@ fn write_or_wait(situation: &Situation, write: Write) -> Action {
     Action::Wait(match (dependency, delay) {
         _ if situation.is_read_only() => Detail::GoneWithParent,
         _ if situation.parent_is_paused => Detail::Paused,
-        _ if situation.parent_feeds_itself && write.verdict == Verdict::Updated && write.extent == Extent::Manifest => {
+        _ if situation.parent_feeds_itself
+            && write.verdict != Verdict::Repaired
+            && write.extent == Extent::Manifest =>
+        {
             Detail::Feedback
         }
         (Some(step), _) => Detail::Dependency(step),

@@ -50,7 +50,7 @@ impl Grounds {
             Grounds::Unwanted => "the rule no longer wants it",
             Grounds::ParentUnselected => "its parent no longer matches watch.selector",
             Grounds::ParentDeleted => "its parent is deleted",
-            Grounds::ImmutableFieldChanged => "the rule changed an immutable field",
+            Grounds::ImmutableFieldChanged => "its rendering changed, and a field is immutable",
         }
     }
 }
@@ -186,7 +186,10 @@ pub(super) fn obstacle_to_replacing(
         }
         (None, None) => false,
     };
-    (!has_changed).then_some(Obstacle::Unchanged)
+    let is_unscaled = desired.manifest["spec"]["replicas"].is_null() && !desired.ignores_replicas();
+    let would_shrink =
+        kind.is("apps", "StatefulSet") && is_unscaled && live.to_json()["spec"]["replicas"].as_i64() > Some(1);
+    if has_changed { would_shrink.then_some(Obstacle::Scaled) } else { Some(Obstacle::Unchanged) }
 }
 
 /// Carries deletions out.

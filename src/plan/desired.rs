@@ -64,6 +64,10 @@ impl Desired {
         &self.resource.kind
     }
 
+    pub fn ignores_replicas(&self) -> bool {
+        ".spec.replicas".parse().is_ok_and(|path: FieldPath| self.ignored.contains(&path))
+    }
+
     pub fn subject(&self) -> Subject {
         Subject::Step(self.step, Some(self.name.clone()))
     }

@@ -75,7 +75,7 @@ pub(super) fn inputs(
             Some(_) => {
                 let mut status = object.to_json()["status"].take();
                 status.as_object_mut().map(|status| status.remove("observedGeneration"));
-                (&meta.uid, status, &object.managed.last_editor).hash(&mut hasher);
+                (status, &object.managed.last_editor).hash(&mut hasher);
             }
             None => object.version.hash(&mut hasher),
         }

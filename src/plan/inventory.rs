@@ -152,6 +152,7 @@ impl Inventory {
             || (desired.kind().is_secret() && desired.policy.disposal == Disposal::Retain);
         let mut notes = Notes {
             object: String::new(),
+            replicas: None,
             rendered: (update == Update::Recreate).then(|| rendered_hash(&uid, desired.content)),
             generated: lists_keys.then(|| desired.generated.clone()),
             kept: kept::remaining(self.notes.remove(&desired.key).unwrap_or_default().kept, object),
@@ -180,6 +181,10 @@ impl Inventory {
             let notes = self.notes.entry(desired.key.clone()).or_default();
             (notes.object, notes.rendered) = (uid_hash(&uid), Some(rendered_hash(&uid, content)));
         }
+    }
+
+    pub fn note_replicas(&mut self, key: &Key, replicas: i64) {
+        self.notes.entry(key.clone()).or_default().replicas = Some(replicas);
     }
 
     pub fn note_kept(&mut self, key: &Key, kept: Vec<Kept>) {

@@ -1,8 +1,10 @@
 //! Children that run to an end: a Job that has finished is not run again, nor taken for one that is still to run.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use serde_json::json;
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
 
 use super::desired::{Desired, Phase};
 use super::ownership::Identity;
@@ -12,6 +14,9 @@ use crate::kinds::Health;
 use crate::object::digest::{Digest, hex};
 use crate::object::{Meta, Name, Object};
 use crate::rule::Update;
+
+/// The least time in which a pod is scheduled, starts, ends and is reported.
+const SHORTEST_RUN: Duration = Duration::from_secs(3);
 
 /// What templates read of a Job that was cleaned up, so that an `if` on how it ended still holds.
 pub(super) fn stand_in(name: &Name, finished: &Finished) -> Arc<Object> {
@@ -28,13 +33,19 @@ pub(super) fn runs_once(desired: &Desired) -> bool {
     desired.policy.update == Update::Once && desired.kind().is("batch", "Job")
 }
 
-fn has_time_to_live(desired: &Desired) -> bool {
-    !desired.manifest["spec"]["ttlSecondsAfterFinished"].is_null()
+fn time_to_live(job: &Value) -> Option<Duration> {
+    job["spec"]["ttlSecondsAfterFinished"].as_u64().map(Duration::from_secs)
 }
 
 /// Whether it is a `once` Job that can run and be cleaned up while no engine looks.
 pub(super) fn may_vanish(desired: &Desired) -> bool {
-    runs_once(desired) && has_time_to_live(desired)
+    runs_once(desired) && time_to_live(&desired.manifest).is_some()
+}
+
+/// Whether a Job that may have been created at `start` has had the time to run and be cleaned up.
+pub(super) fn could_be_gone(desired: &Desired, start: Timestamp, now: Timestamp) -> bool {
+    let waited = Duration::try_from(now.duration_since(start)).unwrap_or_default();
+    time_to_live(&desired.manifest).is_some_and(|ttl| waited >= ttl + SHORTEST_RUN)
 }
 
 /// What lets this one run of a Job be repeated, and no later one.
@@ -67,7 +78,7 @@ pub(super) fn finished(desired: &Desired, parent: &Identity, job: &Object) -> Op
         _ if !desired.kind().is("batch", "Job") => return None,
         Health::Ready => false,
         // Without a time to live, only a person deletes a failed Job, and they mean it to run again.
-        Health::Failed(_) if has_time_to_live(desired) => true,
+        Health::Failed(_) if time_to_live(&desired.manifest).or(time_to_live(&job.to_json())).is_some() => true,
         _ => return None,
     };
     Some(Finished { job: job_hash(desired, parent), failed })

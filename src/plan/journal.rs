@@ -48,6 +48,8 @@ pub(super) enum Notice {
     Regenerated(StepIndex, Name, Vec<String>),
     /// The template sets these keys of a Secret, which keep the values that were once generated.
     GeneratedWins(StepIndex, Name, Vec<String>),
+    /// Another engine serves a parent that this one has released.
+    ServedByAnother,
     NoStatusSubresource,
     /// The kind's schema prunes these status fields.
     StatusPruned(Vec<String>),
@@ -154,8 +156,9 @@ impl<'a> Journal<'a> {
         self.outcome.changes.push(Change { verdict, id: id.into(), kind: kind.clone(), name: name.clone() });
     }
 
+    /// Whether a child has had to follow a change of its rendering.
     pub fn has_updated_a_child(&self) -> bool {
-        self.outcome.changes.iter().any(|change| change.verdict == Verdict::Updated)
+        !self.deletions.is_empty() || self.outcome.changes.iter().any(|change| change.verdict == Verdict::Updated)
     }
 
     pub fn deleted(&mut self, deletion: Deletion) {
@@ -169,6 +172,10 @@ impl<'a> Journal<'a> {
 
     pub fn keep_status(&mut self, status: Value) {
         self.outcome.status = status;
+    }
+
+    pub fn state(&self) -> State {
+        self.outcome.state
     }
 
     pub fn set_state(&mut self, state: State) {
@@ -256,6 +263,13 @@ impl<'a> Journal<'a> {
             Notice::FinalizeTimedOut(it) => {
                 ("FinalizeTimedOut", format!("finalize.timeout has passed, so the parent is let go ({})", cause(it)))
             }
+            Notice::ServedByAnother => (
+                "Contested",
+                format!(
+                    "another engine serves this parent under the rule name {}, with another selector; give each rule a `name` of its own",
+                    self.rule.name
+                ),
+            ),
             Notice::NoStatusSubresource => (
                 "StatusNotWritten",
                 "the kind has no status subresource, so no status is written; add one to its CRD".into(),

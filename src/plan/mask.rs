@@ -48,6 +48,10 @@ impl Unmasked<Failure> {
         self.0.kind
     }
 
+    pub fn may_have_been_stored(&self) -> bool {
+        refusal::may_have_been_stored(&self.0)
+    }
+
     /// Whether a webhook or an admission policy refused.
     pub fn is_denial(&self) -> bool {
         refusal::denial(&self.0).is_some()

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::desired::Desired;
 use super::feedback::Rounds;
 use super::record::Key;
 use super::rivalry::Rivalry;
@@ -18,9 +17,11 @@ const FREE_REPAIRS: u32 = 5;
 const MAX_REPAIR_DELAY: Duration = Duration::from_secs(64);
 /// A child that stays as it is for this long, beyond its delay, is no longer fought over.
 const CALM: Duration = Duration::from_secs(20);
+/// How long another engine may take to serve a parent that this one has released.
+const RELEASE: Duration = Duration::from_secs(120);
 /// How long a quota may go on counting an object that was deleted.
 const QUOTA_LAG: Duration = Duration::from_secs(10);
-/// How long a create that got no answer is remembered.
+/// How long a write that failed is remembered.
 const UNANSWERED: Duration = Duration::from_secs(3600);
 
 /// A way of deleting other than the usual one, in the background.
@@ -52,9 +53,19 @@ pub struct Memory {
     /// Status writes in a row of which the server did not keep all.
     pub(super) dropped_writes: u8,
     pub(super) rivalry: Option<Rivalry>,
+    pub(super) release: Option<Release>,
     pub(crate) trace: Trace,
     repairs: Vec<Repairs>,
-    creations: Vec<Creation>,
+    attempts: Vec<Attempt>,
+}
+
+/// That the parent was released when it left the rule's selector.
+#[derive(Debug)]
+pub(super) struct Release {
+    pub uid: String,
+    pub at: Timestamp,
+    /// Whether another engine has since served it under the same rule name.
+    pub has_rival: bool,
 }
 
 /// The few bytes that are remembered of every parent, and that [`Memory::is_empty`] does not count.
@@ -65,19 +76,23 @@ pub(crate) struct Trace {
     pub(super) rounds: Rounds,
 }
 
-/// A child that is being created, and has not been seen yet.
+/// A write to a child that has yet to be seen through.
 #[derive(Debug)]
-struct Creation {
+struct Attempt {
     child: Key,
     at: Timestamp,
     stage: Stage,
 }
 
 #[derive(Debug, PartialEq)]
-enum Stage {
+pub(super) enum Stage {
     OldObjectDeleted,
-    /// With the hash of the content that was sent.
+    /// A create that failed, with the hash of the content that was sent.
     Unanswered(u64),
+    /// A create of a `once` Job that may have been stored.
+    JobMayHaveStarted,
+    /// An update that failed, with the object as it was before.
+    UpdateFailed(Arc<Object>),
 }
 
 #[derive(Debug)]
@@ -101,13 +116,22 @@ impl Repairs {
 
 impl Memory {
     pub fn is_empty(&self) -> bool {
-        let has_notes = !(self.departed.is_empty() && self.repairs.is_empty() && self.creations.is_empty());
-        self.unsaved.is_none() && self.rivalry.is_none() && self.dropped_writes == 0 && !has_notes
+        let has_notes = !(self.departed.is_empty() && self.repairs.is_empty() && self.attempts.is_empty());
+        self.unsaved.is_none()
+            && self.rivalry.is_none()
+            && self.release.is_none()
+            && self.dropped_writes == 0
+            && !has_notes
+    }
+
+    /// Whether this is still of use, though the parent was released.
+    pub(crate) fn outlasts_release(&self, now: Timestamp) -> bool {
+        self.release.as_ref().is_some_and(|release| release.has_rival || now < release.at + RELEASE)
     }
 
     pub(super) fn forget_calm(&mut self, now: Timestamp) {
         self.repairs.retain(|repairs| repairs.age(now) < repairs.delay() + CALM);
-        self.creations
+        self.attempts
             .retain(|it| now < it.at + if it.stage == Stage::OldObjectDeleted { QUOTA_LAG } else { UNANSWERED });
     }
 
@@ -116,32 +140,40 @@ impl Memory {
         self.rivalry.as_ref().filter(|rivalry| rivalry.lasts(now).is_some())
     }
 
-    pub(super) fn note_replacement(&mut self, child: &Key, at: Timestamp) {
-        self.forget_creation(child);
-        self.creations.push(Creation { child: child.clone(), at, stage: Stage::OldObjectDeleted });
-    }
-
     pub(super) fn was_just_replaced(&self, child: &Key) -> bool {
-        self.creations.iter().any(|it| it.child == *child && it.stage == Stage::OldObjectDeleted)
+        self.attempts.iter().any(|it| it.child == *child && it.stage == Stage::OldObjectDeleted)
     }
 
-    pub(super) fn note_unanswered(&mut self, desired: &Desired, at: Timestamp) {
-        let stage = Stage::Unanswered(desired.content);
-        self.creations.retain(|it| it.child != desired.key || it.stage != stage);
-        self.creations.push(Creation { child: desired.key.clone(), at, stage });
+    /// Keeps the time of the first such attempt.
+    pub(super) fn note_attempt(&mut self, child: &Key, stage: Stage, at: Timestamp) {
+        if !self.attempts.iter().any(|it| it.child == *child && it.stage == stage) {
+            self.attempts.push(Attempt { child: child.clone(), at, stage });
+        }
+    }
+
+    /// Since when a `once` Job may have been running, though it was never seen.
+    pub(super) fn possible_start(&self, child: &Key) -> Option<Timestamp> {
+        self.attempts.iter().find(|it| it.child == *child && it.stage == Stage::JobMayHaveStarted).map(|it| it.at)
+    }
+
+    pub(super) fn before_failed_update(&self, child: &Key) -> Option<&Object> {
+        self.attempts.iter().find_map(|it| match &it.stage {
+            Stage::UpdateFailed(before) if it.child == *child => Some(&**before),
+            _ => None,
+        })
     }
 
     /// The content hashes of the creates that may or may not have been stored.
     pub(super) fn unanswered(&self, child: &Key) -> Vec<u64> {
-        let content = |it: &Creation| match it.stage {
+        let content = |it: &Attempt| match it.stage {
             Stage::Unanswered(content) if it.child == *child => Some(content),
             _ => None,
         };
-        self.creations.iter().filter_map(content).collect()
+        self.attempts.iter().filter_map(content).collect()
     }
 
-    pub(super) fn forget_creation(&mut self, child: &Key) {
-        self.creations.retain(|it| it.child != *child);
+    pub(super) fn forget_attempts(&mut self, child: &Key) {
+        self.attempts.retain(|it| it.child != *child);
     }
 
     /// How long a repair of this child must wait, if it must.

@@ -94,6 +94,8 @@ pub(super) enum Obstacle {
     Retained,
     /// The rule's rendering of it is as before, or it is not known what that was.
     Unchanged,
+    /// It is a StatefulSet that someone else has scaled, and its successor would scale down.
+    Scaled,
     RivalEngine,
 }
 

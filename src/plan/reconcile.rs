@@ -8,13 +8,14 @@ use super::expand::Values;
 use super::finalize::{self, Circumstances, Decision};
 use super::inventory::{Candidate, Inventory};
 use super::journal::{Journal, Notice, Report, Skip};
+use super::memory::Release;
 use super::ownership::Identity;
 use super::parent::{Finalizer, Parent, Writes};
 use super::problem::{Detail, Requeue, Stop, Subject, Superseded};
 use super::report::{self, Reporter};
 use super::steps::Steps;
-use super::stored::Stored;
-use super::{Cascade, Input, Memory, Outcome, State, Turn, World, feedback, lineage, rollout};
+use super::stored::{Listed, Stored};
+use super::{Cascade, Input, Memory, Outcome, Reason, State, Turn, World, feedback, lineage, rollout};
 use crate::object::FailureKind;
 
 /// How often a parent whose `finalize` is blocked looks whether its namespace is being deleted.
@@ -87,9 +88,9 @@ impl<'a, W: World> Reconcile<'a, W> {
             return Box::pin(self.finalize()).await;
         }
         if !rule.watch.selector.matches_object(self.parent.json()) {
-            let children = delete::on_release(self.candidates());
-            return Box::pin(self.let_go(children, Grounds::ParentUnselected, None)).await;
+            return Box::pin(self.unselect()).await;
         }
+        self.memory.release = None;
         self.turn = rollout::turn_by(input.operator, self.inventory.earlier().map(|stored| &stored.record));
         match Contest::begin(&self.parent, &self.inventory, self.memory, &mut self.journal) {
             Some(contest) if !self.awaits_turn().await => self.contest = contest,
@@ -105,6 +106,25 @@ impl<'a, W: World> Reconcile<'a, W> {
         result
     }
 
+    /// Lets a parent go that has left the rule's selector, but only once: what it has after that is another engine's.
+    async fn unselect(&mut self) -> Result<(), Superseded> {
+        let (uid, at) = (self.parent.identity().uid.clone(), self.parent.input().now);
+        if let Some(release) = self.memory.release.as_mut().filter(|release| release.uid == uid) {
+            if self.inventory.earlier().is_some() && !std::mem::replace(&mut release.has_rival, true) {
+                self.journal.warn(&Notice::ServedByAnother);
+            }
+            release.at = at;
+            self.journal.set_state(State::Released);
+            return Ok(());
+        }
+        let children = delete::on_release(self.candidates());
+        self.let_go(children, Grounds::ParentUnselected, None).await?;
+        if self.journal.state() == State::Released {
+            self.memory.release = Some(Release { uid, at, has_rival: false });
+        }
+        Ok(())
+    }
+
     async fn serve(&mut self) -> Result<(), Superseded> {
         let (input, identity) = (self.parent.input(), self.parent.identity());
         if self.parent.is_stamped() && Box::pin(self.ends_chain()).await? {
@@ -116,7 +136,7 @@ impl<'a, W: World> Reconcile<'a, W> {
             self.journal.add_stop(Subject::Parent, stop)?;
         }
         let mut values = self.steps().await?;
-        if !self.parent.is_paused() {
+        if !self.parent.is_paused() && !self.memory.trace.rounds.is_endless() {
             let candidates = self.candidates();
             let unwanted = delete::unwanted(identity, &self.inventory, self.journal.findings(), candidates);
             if self.contest.allows_pruning(&unwanted, &self.parent, self.memory) {
@@ -130,7 +150,10 @@ impl<'a, W: World> Reconcile<'a, W> {
     /// Whether a parent that a rule made, and that has no child yet, must get none.
     async fn ends_chain(&mut self) -> Result<bool, Superseded> {
         let identity = self.parent.identity();
-        if self.inventory.entries().next().is_some() || identity.rule.children().next().is_none() {
+        let is_open =
+            |it: &Listed| it.child.is_none() && matches!(it.reason, Reason::EndlessChain | Reason::RequestFailed);
+        let has_passed = self.inventory.earlier().is_some_and(|it| !it.extras.problems.iter().flatten().any(is_open));
+        if has_passed || self.inventory.entries().next().is_some() || identity.rule.children().next().is_none() {
             return Ok(false);
         }
         let ancestors = lineage::ancestors(self.world, identity, self.parent.input().parent).await;

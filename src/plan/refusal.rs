@@ -19,15 +19,19 @@ static DENIAL: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:[^"\\]|\\.)*"|`[^`]*`|(?:^|[ (\[=:])'[^']*'"#));
+/// How Kyverno starts the words of each of its rules.
+static YAML_VALUE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\n +[\w-]+: '"));
 /// Anyone's words for it. The word alone would also match a policy that asks for immutable tags, or a name.
 static IMMUTABLE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?:^| )(?:(?:is|are) immutable(?:$|[ ,;:)\]!]|\.(?:$| ))|immutable (?:fields?|after|once)(?:$|[ ,;:(]))")
+    pattern(
+        r"(?:^| )(?:(?:is|are) immutable(?:$|[ ,;:)\]!']|\.(?:$|[ ']))|immutable (?:fields?|after|once)(?:$|[ ,;:(]))",
+    )
 });
 /// The words of Kubernetes' own validation and of CRDs' rules. From admission, these could be a change freeze.
 static UNCHANGEABLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"(?:may not|cannot|can not|can't) (?:be (?:changed|modified|updated)|change)|failed rule: self == oldself",
-        r"|updates to [a-z ]+(?:for fields other than.*)? are forbidden|can only be modified in tandem",
+        r"|updates to [a-z ]+(?:for fields other than.*)? are forbidden|can only be modified in tandem|pod updates may not",
     ))
 });
 
@@ -47,7 +51,8 @@ pub(super) fn says_immutable(failure: &Failure, objects: &[&Value]) -> bool {
     };
     let says = |text: &str| IMMUTABLE.is_match(text) || (denial.is_none() && UNCHANGEABLE.is_match(text));
     let mut words = denial.unwrap_or(&failure.message).to_lowercase();
-    words = QUOTED.replace_all(&words, " _").into_owned();
+    words =
+        QUOTED.replace_all(&YAML_VALUE.replace_all(&words, " "), " _").split_whitespace().collect::<Vec<_>>().join(" ");
     let mut echoes = Vec::new();
     objects.iter().for_each(|object| collect_strings(object, &mut echoes));
     // The server's own phrase stands though a value is that very word.
@@ -59,11 +64,19 @@ pub(super) fn says_immutable(failure: &Failure, objects: &[&Value]) -> bool {
 
 fn collect_strings(value: &Value, strings: &mut Vec<String>) {
     match value {
-        Value::String(text) => strings.push(text.to_lowercase()),
+        Value::String(text) => strings.push(text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")),
         Value::Array(items) => items.iter().for_each(|item| collect_strings(item, strings)),
         Value::Object(fields) => fields.values().for_each(|field| collect_strings(field, strings)),
         _ => {}
     }
+}
+
+/// Whether a write that failed may have been stored all the same.
+pub(super) fn may_have_been_stored(failure: &Failure) -> bool {
+    let is_late =
+        ["timeout", "timed out", "etcdserver"].iter().any(|word| failure.message.to_lowercase().contains(word));
+    failure.kind == FailureKind::Transient
+        && (!failure.answered || (is_late && !failure.message.contains("calling webhook")))
 }
 
 /// The fields that the server's validation names, each as its keys without list indexes.
@@ -128,6 +141,9 @@ mod tests {
             (422, server(r#"spec.mode: Invalid value: "string": this field cannot be changed"#), true),
             (422, server(r#"spec.mode: Invalid value: "string": failed rule: self == oldSelf"#), true),
             (403, policy("p", "spec.target is immutable"), true),
+            (400, webhook("\n\nblocked\n\np:\n  r: spec.target is immutable\n"), true),
+            (400, webhook("\n\nblocked\n\np:\n  r: 'validation error: spec.target is\n    immutable'\n"), true),
+            (422, server("spec.containers: Forbidden: pod updates may not add or remove containers"), true),
             (400, webhook("Immutable fields changed (-old +new)"), true),
             (422, server("spec.replicas: Invalid value: -1: must be greater than or equal to 0"), false),
             (422, server(r#"spec.mode: Unsupported value: "a \" field is immutable": supported values: "a""#), false),

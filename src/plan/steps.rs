@@ -10,6 +10,7 @@ use super::inventory::{Inventory, Pending};
 use super::journal::{Journal, Notice};
 use super::parent::Parent;
 use super::problem::{Awaited, Detail, Judge, StepIndex, Stop, Subject, Superseded};
+use super::record::Key;
 use super::world::fetch;
 use super::{Memory, Verdict, World, job, marks};
 use crate::kinds::Health;
@@ -154,14 +155,19 @@ impl<'a, W: World> Steps<'_, 'a, W> {
         }
         let dependency = values.unready_dependency(&template.parent.rule.steps[template.step]);
         let mut live = self.world.child(&template.child.target, &desired.name).await?;
-        if live.is_none() && job::runs_once(desired) && self.inventory.earlier().is_none() {
+        if live.is_none() && job::runs_once(desired) && self.inventory.entry(&desired.key).is_none() {
             self.recall_job(desired);
         }
         let mut result = Ok(());
         for _ in 0..ATTEMPTS {
             live.iter().for_each(|live| self.journal.saw(desired.kind(), live));
-            let lost = self.generate(template, desired, live.as_deref(), values)?;
+            let mut lost = self.generate(template, desired, live.as_deref(), values)?;
             result = self.converger(desired).converge(live.as_ref(), dependency, observed).await;
+            if let Some(secret) =
+                observed.live.as_ref().filter(|_| result.is_ok() && !lost.is_empty()).map(|it| it.to_json())
+            {
+                lost.retain(|key| secret["data"][key].as_str().is_some_and(|value| !value.is_empty()));
+            }
             // A write that got no answer may have been stored.
             if !lost.is_empty() && result.as_ref().err().is_none_or(|stop| stop.is_failure(FailureKind::Transient)) {
                 let notice = Notice::Regenerated(desired.step, desired.name.clone(), lost);
@@ -208,7 +214,7 @@ impl<'a, W: World> Steps<'_, 'a, W> {
         Ok(lost)
     }
 
-    /// With the record lost, a child that comes after a `once` Job shows that the Job was started.
+    /// A child that comes after a `once` Job, and that the record has lost too, shows that the Job was started.
     fn recall_job(&mut self, job: &Desired) {
         let parent = self.parent.identity();
         let follows =
@@ -217,7 +223,8 @@ impl<'a, W: World> Steps<'_, 'a, W> {
             let meta = object.meta();
             // These may be left from an earlier parent with the same name.
             let is_older = meta.is_retained(&resource.kind) || (meta.controller().is_some() && !parent.controls(&meta));
-            !is_older && !meta.is_deleting() && meta.stamp().is_some_and(|stamp| follows(stamp.child))
+            let is_recorded = self.inventory.entry(&Key::new(&resource.kind, &object.name)).is_some();
+            !is_older && !is_recorded && !meta.is_deleting() && meta.stamp().is_some_and(|stamp| follows(stamp.child))
         };
         if self.world.stamped().iter().any(is_evidence) {
             self.inventory.note_starting(job);

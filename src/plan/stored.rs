@@ -66,6 +66,9 @@ pub(crate) struct Notes {
     pub kept: Vec<Kept>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<Run>,
+    /// While it is being replaced: the replicas that someone else had given the old object.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i64>,
 }
 
 /// A value that the server kept, though the rule dropped it.

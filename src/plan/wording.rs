@@ -124,6 +124,7 @@ impl Wording<'_> {
                     Obstacle::Unchanged => {
                         "the rule's rendering of it is not known to have changed; undo what changed it, or delete it"
                     }
+                    Obstacle::Scaled => "its successor would have one pod; list `.spec.replicas` under `ignore`",
                     Obstacle::RivalEngine => "another engine serves this parent too",
                 };
                 format!("{}; {object} is not recreated, since {why}", mask.show_failure(failure, exposure))

@@ -10,6 +10,7 @@ use super::desired::Desired;
 use super::stored::Kept;
 use super::world::fetch;
 use super::{World, clash, kept, refusal, successor};
+use crate::object::merge::Extra;
 use crate::object::{Failure, FailureKind, Fetched, Object, Verb, fields, json, merge};
 
 pub(super) struct Writer<'w, W> {
@@ -34,8 +35,12 @@ impl Current {
 }
 
 impl<W: World> Writer<'_, W> {
-    pub async fn create(&mut self) -> Result<Arc<Object>, Failure> {
+    /// `replicas` are those of the object that this one replaces.
+    pub async fn create(&mut self, replicas: Option<i64>) -> Result<Arc<Object>, Failure> {
         let mut body = self.desired.manifest.clone();
+        if let Some(replicas) = replicas.filter(|_| self.desired.ignores_replicas() && body["spec"].is_object()) {
+            body["spec"]["replicas"] = replicas.into();
+        }
         // No object has this version, so the apply creates or fails.
         body["metadata"]["resourceVersion"] = "1".into();
         self.send(Verb::Apply(&body)).await
@@ -78,6 +83,12 @@ impl<W: World> Writer<'_, W> {
         }
     }
 
+    /// Whether admission refuses even a harmless change. That is a freeze, whatever it calls itself.
+    pub async fn is_frozen(&mut self) -> Result<bool, Failure> {
+        let patch = json!({"metadata": {"annotations": {"bylaw.dev/trial": ""}}});
+        Ok(self.dry_run(Verb::DryRunPatch(&patch)).await?.is_none())
+    }
+
     /// Reads the object's managers, and fails if it is no longer the object that was decided on.
     async fn read(&mut self, live: &Object) -> Result<Current, Failure> {
         let desired = self.desired;
@@ -91,10 +102,54 @@ impl<W: World> Writer<'_, W> {
         Ok(Current { json: object.to_json(), object, managers: managed_fields })
     }
 
-    /// What an apply would store, if the object had these managers.
+    /// The dry run of what an apply would do, if the object had these managers.
+    fn trial(&self, current: &Current, managers: &[Value]) -> Value {
+        current.patch_to(&merge::applied(&current.json, managers, &self.body(&current.object)))
+    }
+
     async fn try_with(&mut self, current: &Current, managers: &[Value]) -> Result<Option<Value>, Failure> {
-        let applied = merge::applied(&current.json, managers, &self.body(&current.object));
-        self.dry_run(Verb::DryRunPatch(&current.patch_to(&applied))).await
+        self.dry_run(Verb::DryRunPatch(&self.trial(current, managers))).await
+    }
+
+    /// Whether an apply would be valid without these extras. If admission then refuses it, that is the error.
+    async fn is_cured_without(&mut self, current: &Current, extras: &[Extra]) -> Result<bool, Failure> {
+        let managers = merge::claim_all(&current.managers, &self.desired.manifest, extras);
+        match self.send(Verb::DryRunPatch(&self.trial(current, &managers))).await {
+            Err(failure) if failure.kind == FailureKind::Invalid && refusal::denial(&failure).is_none() => Ok(false),
+            reply => reply.map(|_| true),
+        }
+    }
+
+    /// Leaves out each of `suspects` that the cure does not need beside `others`.
+    async fn fewest(
+        &mut self,
+        current: &Current,
+        others: &[Extra],
+        mut suspects: Vec<Extra>,
+    ) -> Result<Vec<Extra>, Failure> {
+        for suspect in suspects.clone() {
+            let fewer: Vec<_> = suspects.iter().filter(|other| **other != suspect).cloned().collect();
+            if !fewer.is_empty() && self.is_cured_without(current, &[others, &fewer].concat()).await? {
+                suspects = fewer;
+            }
+        }
+        Ok(suspects)
+    }
+
+    /// The fewest of these suspects, and of the fields within those, whose removal cures the refusal.
+    async fn narrow(&mut self, current: &Current, suspects: Vec<Extra>) -> Result<Vec<Extra>, Failure> {
+        let mut clashing = self.fewest(current, &[], suspects).await?;
+        for whole in clashing.clone() {
+            let parts = clash::parts(&whole, &current.json);
+            let others: Vec<_> = clashing.iter().filter(|other| **other != whole).cloned().collect();
+            if parts.len() > 1 && self.is_cured_without(current, &[&others[..], &parts].concat()).await? {
+                let needed = self.fewest(current, &others, parts.clone()).await?;
+                if needed.len() < parts.len() {
+                    clashing = [others, needed].concat();
+                }
+            }
+        }
+        Ok(clashing)
     }
 
     async fn set_managers(&mut self, object: &Object, managers: &[Value]) -> Result<Arc<Object>, Failure> {
@@ -134,23 +189,16 @@ impl<W: World> Writer<'_, W> {
         let mut cleared = current.json.clone();
         let has_emptied =
             clash::clear_emptied(&mut cleared, &body, &merge::applied(&current.json, &current.managers, &body));
-        if has_emptied && self.try_with(&current, &current.managers).await?.is_some() {
+        if has_emptied && self.is_cured_without(&current, &[]).await? {
             let cleared = self.patch(&current.patch_to(&cleared)).await?;
             return self.apply(&cleared).await.map(Some);
         }
         let extras = merge::extras(&current.json, &current.managers, &body);
-        let without = |extras: &[_]| merge::claim_all(&current.managers, &body, extras);
-        for mut clashing in clash::suspects(desired.kind(), &refusal::invalid_fields(refusal), extras) {
-            if self.try_with(&current, &without(&clashing)).await?.is_none() {
-                continue;
+        for suspects in clash::suspects(desired.kind(), &refusal::invalid_fields(refusal), extras) {
+            if self.is_cured_without(&current, &suspects).await? {
+                let managers = merge::claim_all(&current.managers, &body, &self.narrow(&current, suspects).await?);
+                return self.apply_with(&current, &managers).await.map(Some);
             }
-            for suspect in clashing.clone() {
-                let fewer: Vec<_> = clashing.iter().filter(|other| **other != suspect).cloned().collect();
-                if !fewer.is_empty() && self.try_with(&current, &without(&fewer)).await?.is_some() {
-                    clashing = fewer;
-                }
-            }
-            return self.apply_with(&current, &without(&clashing)).await.map(Some);
         }
         Ok(None)
     }

@@ -180,3 +180,28 @@ children:
     assert_eq!(Vec::from_iter(copy["metadata"]["annotations"].as_object().unwrap().keys()), ["bylaw.dev/stamp", "own"]);
     assert_eq!(copy["metadata"]["finalizers"], Value::Null);
 }
+
+#[test]
+fn of_a_map_that_someone_added_only_the_key_that_clashes_goes() {
+    let requests = "resources: {requests: {memory: \"{{ '1Gi' if spec.flag else '1Mi' }}\"}}\n                env:";
+    let (world, _engine) = serving(&edit(WEB, "env:", requests), "size: 0");
+    let limits = format!("{POD}/containers/0/resources/limits");
+    world.patch("deployment/a", &format!("[{{op: add, path: {limits}, value: {{cpu: '1', memory: 512Mi}}}}]"));
+    world.widget("a", "size: 0, flag: true");
+    world.wait("deployment/a", &limits, json!({"cpu": "1"}));
+}
+
+#[test]
+fn a_kept_value_is_removed_though_a_request_after_the_apply_fails() {
+    let world = World::new();
+    let account = "serviceAccountName: \"{{ 'own' if spec.flag else none }}\"\n            containers:";
+    world.widget_rule(&edit(WEB, "containers:", account));
+    let proxy = world.proxy();
+    let _engine = world.engine().through(&proxy).start();
+    world.widget("a", "size: 0, flag: true");
+    world.ready("widget/a");
+    proxy.inject_once(Fault::Status(500), |call| call.query.contains("dryRun"));
+    world.widget("a", "size: 0");
+    world.wait("deployment/a", &format!("{POD}/serviceAccountName"), Value::Null);
+    assert_eq!(proxy.injected().len(), 1);
+}

@@ -75,7 +75,8 @@ children:
   config: {template: {apiVersion: v1, kind: ConfigMap, data: {seen: "x{{ lookups.own[0].metadata.resourceVersion | default('') if spec.feed else '' }}"}}}"#;
     let status = r#"lookups: {own: {apiVersion: $GROUP/v1, kind: Widget, name: a}}
 status: {seen: "{{ lookups.own.metadata.resourceVersion if spec.feed else none }}"}"#;
-    for body in [child, status] {
+    let renamed = child.replace("data: {seen:", "metadata: {name:");
+    for body in [child, &renamed, status] {
         let (world, engine) = serving(&format!("crd: {{spec: {{feed: boolean}}}}\n{body}"), "feed: false");
         world.widget("a", "feed: true");
         world.reconciling("widget/a", "Contested", &["the engine's own writes"]);
@@ -83,4 +84,25 @@ status: {seen: "{{ lookups.own.metadata.resourceVersion if spec.feed else none }
         world.widget("a", "feed: false");
         world.ready("widget/a");
     }
+}
+
+#[test]
+fn an_engine_with_the_same_rule_name_and_another_selector_releases_a_parent_only_once() {
+    let world = World::new();
+    let rule = |selector| {
+        let child = "{template: {apiVersion: v1, kind: ServiceAccount}}";
+        world.fill(&format!(
+            "name: $ID\nwatch: {{apiVersion: v1, kind: ConfigMap, selector: {selector}}}\nchildren: {{c: {child}}}"
+        ))
+    };
+    world.rule("a.yaml", &rule("$ID-red"));
+    std::fs::write(world.folder.join("rival.yaml"), rule("$ID-blue")).unwrap();
+    let (red, blue) = (world.run(), world.engine().rules("rival.yaml").start());
+    world.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {$ID-red: x}}}");
+    world.appears("serviceaccount/a");
+    red.settle();
+    blue.settle();
+    let child = world.patch("serviceaccount/a", "metadata: {labels: {poke: x}}");
+    world.warned("configmap/a", "Contested", &["another selector"]);
+    world.survives("serviceaccount/a", &child);
 }

@@ -153,7 +153,8 @@ pub fn refuse_changes(world: &World, reference: &str, field: &str, message: &str
     });
 }
 
-fn add_policy(world: &World, plural: &str, operation: &str, expression: &str, message: &str) {
+/// Adds a ValidatingAdmissionPolicy for this world's namespace. It takes a moment to hold.
+pub fn add_policy(world: &World, plural: &str, operation: &str, expression: &str, message: &str) {
     world.kubectl_apply(&format!(
         r#"
 apiVersion: admissionregistration.k8s.io/v1

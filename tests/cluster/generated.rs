@@ -68,7 +68,10 @@ children:
         ["children.leak: its name would show a Secret's value", "waiting for ConfigMap [secret] (lookups.named)"];
     let parent = world.stalled("widget/a", "RenderFailed", &parts);
     world.get("configmap/target");
+    world.apply("{apiVersion: v1, kind: Secret, metadata: {name: keys}, stringData: {target: HUNTER_}}");
+    let invalid = world.stalled("widget/a", "RenderFailed", &["lookups.named: the name or namespace"]);
     engine.settle();
-    let shown = format!("{parent} {} {}", engine.log(), json!([world.events("widget/a"), world.list("configmap")]));
+    let shown =
+        format!("{parent} {invalid} {} {}", engine.log(), json!([world.events("widget/a"), world.list("configmap")]));
     assert!(!shown.contains("hunter") && !shown.contains("retnuh"), "{shown}");
 }

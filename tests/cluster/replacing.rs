@@ -31,7 +31,7 @@ fn a_field_that_admission_calls_immutable_is_replaced_with_an_event_and_a_logged
     world.widget("a", "text: next");
     assert_eq!(world.replaced("configmap/a", &child)["data"]["text"], "next");
     until("the Event", || world.events("widget/a").iter().any(|event| event["reason"] == "Recreated"));
-    engine.wait_for_log("the rule changed an immutable field");
+    engine.wait_for_log("its rendering changed, and a field is immutable");
 }
 
 #[test]
@@ -109,28 +109,46 @@ fn a_full_quota_and_a_node_port_that_the_old_object_holds_stop_no_replacement() 
 }
 
 #[test]
-fn a_replaced_stateful_set_keeps_its_pods_and_claims() {
+fn a_replaced_stateful_set_keeps_its_pods_claims_and_scale() {
     let rule = r#"
 crd: {spec: {size: string}}
 children:
   db:
     update: recreate
+    ignore: [.spec.replicas]
     template:
       apiVersion: apps/v1
       kind: StatefulSet
       spec:
-        persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}
+        replicas: 1
+        persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}
         selector: {matchLabels: {app: a}}
         template: {metadata: {labels: {app: a}}, spec: {containers: [{name: db, image: db}]}}
         volumeClaimTemplates:
           - {metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: "{{ spec.size }}"}}}}"#;
     let (world, _engine) = serving(rule, "size: 1Gi");
-    let [set, pod, claim] = ["statefulset/a", "pod/a-0", "claim/data-a-0"].map(|reference| world.get(reference));
+    world.patch("statefulset/a/scale", "spec: {replicas: 2}");
+    world.wait("statefulset/a", "/status/readyReplicas", 2);
+    let [set, pod, claim] = ["statefulset/a", "pod/a-1", "claim/data-a-1"].map(|reference| world.get(reference));
     world.widget("a", "size: 2Gi");
     after_collection("a new StatefulSet", || {
         world.find("statefulset/a").filter(|it| uid(it) != uid(&set)).ok_or_else(String::new)
     });
     world.ready("widget/a");
-    world.survives("claim/data-a-0", &claim);
-    assert_eq!(uid(&world.get("pod/a-0")), uid(&pod));
+    world.survives("claim/data-a-1", &claim);
+    assert_eq!(uid(&world.get("pod/a-1")), uid(&pod));
+}
+
+#[test]
+fn a_freeze_that_calls_everything_immutable_is_a_freeze() {
+    let (world, _engine) = serving(&edit(CONFIG, "  config:\n", RECREATE), "");
+    let child = world.get("configmap/a");
+    add_policy(&world, "configmaps", "UPDATE", "false", "'production is immutable until Monday'");
+    let path = format!("{}?dryRun=All", world.path("configmap/a"));
+    until("the policy to hold", || {
+        world.send(http::Method::PATCH, &path, "application/merge-patch+json", &json!({})).is_err()
+    });
+    world.widget("a", "text: next");
+    world.stalled("widget/a", "Forbidden", &["until Monday"]);
+    world.untouched("configmap/a", &child);
 }

@@ -205,6 +205,8 @@ impl World for Rehearsal<'_> {
         match verb {
             Verb::Get => self.saw(kind, &reply.object),
             Verb::Delete { .. } | Verb::DeleteOrphaning { .. } => self.trace(kind, name).deleted = true,
+            // One with no precondition only probes for a freeze.
+            Verb::DryRunPatch(patch) if patch["metadata"]["resourceVersion"].is_null() => {}
             Verb::DryRunPatch(_) => self.trace(kind, name).trial = Some(reply.object.clone()),
             Verb::DryRunCreate(_) => {}
             Verb::Patch(patch) if patch["metadata"]["managedFields"].is_array() => {

@@ -19,6 +19,7 @@ fn situation<'a>(desired: &'a Desired, parent: &'a Identity<'a>) -> Situation<'a
     Situation {
         desired,
         live: None,
+        before_failed_update: None,
         entry: None,
         notes: None,
         parent_has_rival: false,

@@ -28,8 +28,17 @@ pub async fn look_up(
     let public_names = values.public_names(step);
     for context in contexts {
         let resource = world.resource(kind).await?;
-        let Some(query) = query(step, lookup, parent, &resource, &context, values.budget())? else { continue };
-        if !public_names.allow(step, &context) {
+        let is_public = public_names.allow(step, &context);
+        let query =
+            query(step, lookup, parent, &resource, &context, values.budget()).map_err(|error| match is_public {
+                true => error,
+                false => RenderError::new(
+                    &step.place,
+                    "the name or namespace that it takes from a Secret's value is not allowed",
+                ),
+            });
+        let Some(query) = query? else { continue };
+        if !is_public {
             let (namespace, name) = match &query {
                 Query::Name(name) => (name.namespace(), name.name()),
                 Query::Selector { namespace, .. } => (namespace.as_str(), ""),

@@ -94,7 +94,7 @@ impl<W: World> Reporter<'_, '_, W> {
             Box::pin(self.parent.write_record(self.world, stored)).await?;
         }
         // Only now that the status has the record. The engine may lack the right, where someone else wrote this.
-        match input.record_in_status {
+        match input.record_in_status && self.parent.json()["status"].get(RECORD_FIELD).is_some() {
             true => match self.parent.write_metadata(self.world, finalizer, Annotation::Remove).await {
                 Err(stop) if stop.is_failure(FailureKind::Forbidden) => Ok(()),
                 result => result,
