@@ -30,7 +30,8 @@ pub fn judge(old: Option<&File>, new: Option<&File>, saving: Saving) -> Suspicio
     }
     let (old, Some(new)) = (old.and_then(text), text(new)) else { return Suspicion::Passes(REST) };
     let is_cut = old.is_some_and(|old| has_lost_end(old, new));
-    if is_cut && old.is_some_and(|old| stops_within_a_line(old, new)) {
+    let is_broken_off = |old| stops_within_a_line(old, new) || (saving == Saving::InPlace && has_lost_break(old, new));
+    if is_cut && old.is_some_and(is_broken_off) {
         return Suspicion::Lasts("it stops in the middle of a line; if it is whole, end it with a line break");
     }
     Suspicion::Passes(match saving {
@@ -66,6 +67,11 @@ fn has_lost_end(old: &str, new: &str) -> bool {
 fn stops_within_a_line(old: &str, new: &str) -> bool {
     let rest_of_line = old.strip_prefix(new).and_then(|rest| rest.lines().next());
     !new.is_empty() && !new.ends_with('\n') && rest_of_line.is_some_and(|rest| !rest.trim().is_empty())
+}
+
+/// The only sign of a cut within a line that an edit further up leaves.
+fn has_lost_break(old: &str, new: &str) -> bool {
+    old.ends_with('\n') && !new.is_empty() && !new.ends_with('\n')
 }
 
 fn ends_alike(old: &str, new: &str) -> bool {
@@ -135,5 +141,13 @@ pub(super) mod tests {
                 false => assert!(matches!(judged, Suspicion::Lasts(_)), "{part}"),
             }
         }
+    }
+
+    #[test]
+    fn an_edited_file_that_is_cut_within_a_line_waits_for_ever_unless_it_was_renamed_into_place() {
+        let judged = |old, saving| judge(Some(&file(old)), Some(&file("a: 3\nb: 2")), saving);
+        assert!(matches!(judged("a: 1\nb: 22\n", Saving::InPlace), Suspicion::Lasts(_)));
+        assert_eq!(judged("a: 1\nb: 22\n", Saving::Replaced), Suspicion::Passes(LONG_REST));
+        assert_eq!(judged("a: 1\nb: 22", Saving::InPlace), Suspicion::Passes(CUT_REST));
     }
 }
