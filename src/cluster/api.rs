@@ -162,6 +162,7 @@ impl Api {
         let pauses = if call.method == Method::GET { read_pauses } else { write_pauses };
         let give_up = Instant::now() + if self.manner == Manner::Courtesy { MAX_COURTESY_WAIT } else { MAX_WAIT };
         let (mut backoff, mut is_renewed) = (Backoff::up_to(Duration::from_secs(1)), false);
+        let mut denied_since = None;
         loop {
             let pause = if self.manner == Manner::Urgent { None } else { pauses.lock().admit(call.target()) };
             match pause {
@@ -186,6 +187,7 @@ impl Api {
             }
             let is_denied = matches!(&answer, Ok(Err(refusal)) if refusal.is_denial());
             if !is_denied {
+                denied_since = None;
                 denials.lock().not_denied(call.verb, call.collection());
             }
             let Refusal { code, failure, pause } = match answer? {
@@ -203,9 +205,12 @@ impl Api {
                     continue;
                 }
             }
-            if is_denied && self.manner == Manner::Persistent && !denials.lock().denied(call.verb, call.collection()) {
-                backoff.wait().await;
-                continue;
+            if is_denied && self.manner == Manner::Persistent {
+                let since = *denied_since.get_or_insert_with(Instant::now);
+                if !denials.lock().is_believed(call.verb, call.collection(), since) {
+                    backoff.wait().await;
+                    continue;
+                }
             }
             return Err(RequestError::refused(code, failure));
         }

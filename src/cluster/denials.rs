@@ -34,8 +34,14 @@ struct Denial {
 }
 
 impl Denials {
+    /// Notes a 403 of a request that has been denied since `since`, and tells whether to believe it. The request's own
+    /// time counts too, since the successes of other objects hide a denial that is for one object alone.
+    pub fn is_believed(&mut self, verb: &'static str, collection: &str, since: Instant) -> bool {
+        self.denied(verb, collection) || since.elapsed() >= GRACE
+    }
+
     /// Notes a 403, and tells whether it has lasted.
-    pub fn denied(&mut self, verb: &'static str, collection: &str) -> bool {
+    fn denied(&mut self, verb: &'static str, collection: &str) -> bool {
         let now = Instant::now();
         self.0.retain(|_, denial| now < denial.last + FORGOTTEN);
         let denial = self.0.entry((verb, collection.into())).or_insert(Denial { first: now, last: now });
@@ -84,5 +90,15 @@ mod tests {
         assert!(!denials.denied("list", "pods"));
         advance(FORGOTTEN).await;
         assert!(!denials.denied("list", "pods"));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn one_objects_denial_is_believed_although_others_of_its_collection_succeed() {
+        let (mut denials, since) = (Denials::default(), Instant::now());
+        for wanted in [false, false, true] {
+            denials.not_denied("apply", "roles");
+            assert_eq!(denials.is_believed("apply", "roles", since), wanted);
+            advance(GRACE / 2).await;
+        }
     }
 }
