@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use super::leadership::Leadership;
 use super::watches::{Watch, Watches};
-use crate::cluster::{Client, Health, Namespaces, Scope};
+use crate::cluster::{Client, Health, Manner, Namespaces, Scope};
 use crate::object::{Failure, FailureKind, Object};
 use crate::plan::record::Record;
 use crate::rule::footprint::ChildKind;
@@ -31,13 +31,14 @@ pub struct FormerKinds {
 }
 
 impl FormerKinds {
-    /// Watches those of `made` that are not the rule's, and waits for their first lists.
+    /// Watches those of `made` that are not the rule's, and waits for their first lists. A 403 does not hold it up,
+    /// but is left for [`FormerKinds::sweep`] to confirm.
     pub async fn start(client: &Client, watches: &Watches, rule: &Rule, mut made: BTreeSet<ChildKind>) -> FormerKinds {
         let current = ChildKind::all_of(rule);
         let unsure = made.iter().filter(|kind| !current.iter().any(|it| it.same_as(kind))).cloned().collect();
         made.extend(current);
         let former = FormerKinds { made, unsure: Mutex::new(unsure), watches: Mutex::default() };
-        former.watch_unsure(client, watches).await;
+        former.watch_unsure(client, watches, Manner::Prompt).await;
         former
     }
 
@@ -48,9 +49,10 @@ impl FormerKinds {
     /// Ends each watch once it has nothing more to show, and returns after the last.
     pub async fn sweep(&self, client: &Client, watches: &Watches, rule: &Rule, leadership: &Leadership) {
         let mut leading_since = Instant::now();
+        self.watch_unsure(client, watches, Manner::Persistent).await;
         while !(self.unsure.lock().is_empty() && self.watches.lock().is_empty()) {
             sleep(SWEEP).await;
-            self.watch_unsure(client, watches).await;
+            self.watch_unsure(client, watches, Manner::Persistent).await;
             if !leadership.is_leader() {
                 leading_since = Instant::now();
             }
@@ -61,23 +63,31 @@ impl FormerKinds {
         }
     }
 
-    async fn watch_unsure(&self, client: &Client, watches: &Watches) {
+    async fn watch_unsure(&self, client: &Client, watches: &Watches, manner: Manner) {
         let kinds = self.unsure.lock().clone();
         for kind in kinds {
-            match self.watch(client, watches, &kind).await {
-                Err(failure) if !is_final(&failure) => {}
-                _ => self.unsure.lock().retain(|other| *other != kind),
+            match self.watch(client, watches, &kind, manner).await {
+                Err(failure) if !is_final(&failure) => continue,
+                Err(failure) if failure.kind == FailureKind::Forbidden && manner == Manner::Prompt => continue,
+                Err(failure) => tracing::debug!(error = failure.message, "a former kind cannot be listed"),
+                Ok(()) => {}
             }
+            self.unsure.lock().retain(|other| *other != kind);
         }
     }
 
-    async fn watch(&self, client: &Client, watches: &Watches, kind: &ChildKind) -> Result<(), Failure> {
+    /// Watches a kind wherever it may be listed, and fails if there is a place where it may not.
+    async fn watch(&self, client: &Client, watches: &Watches, kind: &ChildKind, manner: Manner) -> Result<(), Failure> {
         let (target, coverage) = (kind.target(), watches.coverage());
         let resource = client.resource(&target.kind).await?;
+        let (prober, mut result) = (client.in_manner(manner), Ok(()));
         for namespaces in coverage.namespaces(&resource, &target.reach, Namespaces::All) {
             // The right to it may have gone with the kind. A watch would call that a failure, and ask for ever.
-            match client.is_empty(&Scope { metadata_only: true, ..coverage.children(&resource, namespaces) }).await {
-                Err(failure) if is_final(&failure) => continue,
+            match prober.is_empty(&Scope { metadata_only: true, ..coverage.children(&resource, namespaces) }).await {
+                Err(failure) if is_final(&failure) => {
+                    result = Err(failure);
+                    continue;
+                }
                 listed => listed?,
             };
             let watch = watches.of_children(&resource, namespaces);
@@ -87,7 +97,7 @@ impl FormerKinds {
             // One that recovers enqueues the parents of all that it has.
             let _ = watch.informer.synced().await;
         }
-        Ok(())
+        result
     }
 }
 

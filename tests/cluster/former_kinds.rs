@@ -67,10 +67,27 @@ fn a_former_kind_that_may_no_longer_be_listed_is_no_error() {
     world.engine().user(&user).start().stop();
     grant(&world, "get");
     world.widget_rule(CONFIG);
-    let engine = world.engine().user(&user).start();
+    let engine = world.engine().user(&user).args("--log-level debug").start();
     assert_serves(&world, "without");
+    engine.wait_for_log("a former kind cannot be listed");
+    let log = engine.log();
+    assert!(log.find("rule loaded").unwrap() < log.find("a former kind cannot be listed").unwrap(), "the start waited");
     engine.assert_quiet();
     // The API server can take a while to let an owner reference name a new kind.
     let warnings = engine.logged("WARN") - engine.logged("RESTMapping");
     assert_eq!((warnings, engine.logged("ERROR")), (0, 0), "{}", engine.log());
+}
+
+#[test]
+fn a_former_kind_whose_first_list_is_denied_is_pruned_all_the_same() {
+    let world = World::new();
+    world.widget_rule(&[CONFIG, ACCOUNT].concat());
+    drop(make_unrecorded(&world, &world.proxy()));
+    world.widget_rule(CONFIG);
+    let proxy = world.proxy();
+    proxy.inject(|call| call.is_about("serviceaccounts").then_some(Fault::Status(403)));
+    let _engine = world.engine().through(&proxy).start();
+    world.ready("widget/b");
+    proxy.heal();
+    world.gone("serviceaccount/b");
 }
