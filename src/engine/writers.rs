@@ -9,11 +9,14 @@ use std::time::Duration;
 use notify::event::{AccessKind, AccessMode, ModifyKind};
 use notify::{Event, EventKind};
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use crate::rule::files::Sort;
 
 /// A draft that is renamed into place was written within this time of its making.
 const DRAFTING: Duration = Duration::from_millis(100);
+/// How long a write counts as a sign of a writer that `/proc` does not show. A change by path is followed by no closing.
+const UNSEEN_WRITER: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Saving {
@@ -25,26 +28,26 @@ pub enum Saving {
     Open,
 }
 
-/// What the file system's events have told of each file, by its real path.
+/// What the file system's events have told of each file, by its real path, and when it was last written.
 #[derive(Default)]
-pub struct Writers(Mutex<HashMap<PathBuf, Saving>>);
+pub struct Writers(Mutex<HashMap<PathBuf, (Saving, Instant)>>);
 
 impl Writers {
     pub fn note(&self, event: &Event) {
         let mut files = self.0.lock();
         if event.need_rescan() {
             // A closing may be among the lost events.
-            files.values_mut().for_each(|saving| *saving = Saving::InPlace);
+            files.values_mut().for_each(|(saving, _)| *saving = Saving::InPlace);
         }
         for path in &event.paths {
             match event.kind {
                 EventKind::Modify(ModifyKind::Data(_)) if Sort::of(path) == Some(Sort::Rules) => {
                     // Only inotify tells of the closing.
                     let saving = if cfg!(target_os = "linux") { Saving::Open } else { Saving::InPlace };
-                    files.insert(entry(path), saving);
+                    files.insert(entry(path), (saving, Instant::now()));
                 }
                 EventKind::Access(AccessKind::Close(AccessMode::Write)) => {
-                    files.entry(entry(path)).and_modify(|saving| *saving = Saving::InPlace);
+                    files.entry(entry(path)).and_modify(|(saving, _)| *saving = Saving::InPlace);
                 }
                 EventKind::Modify(ModifyKind::Name(_)) | EventKind::Remove(_) => {
                     let moved = entry(path);
@@ -62,7 +65,8 @@ impl Writers {
             let real = fs::canonicalize(path).unwrap_or_else(|_| path.into());
             match self.0.lock().get(&real) {
                 _ if open.contains(&real) => Saving::Open,
-                Some(told) => *told,
+                Some((Saving::Open, written)) if written.elapsed() >= UNSEEN_WRITER => Saving::InPlace,
+                Some((told, _)) => *told,
                 None if rewritten(path).is_some() => Saving::InPlace,
                 None => Saving::Replaced,
             }
@@ -126,5 +130,18 @@ mod tests {
         let _reader = fs::File::open(read).unwrap();
         let found = Writers::default().of(&[written.path(), read]);
         assert!(found[0] == Saving::Open && found[1] != Saving::Open, "{found:?}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_write_that_no_closing_follows_ends_in_time_unless_its_writer_is_seen() {
+        let (file, path) = tempfile::Builder::new().prefix("a").suffix(".yaml").tempfile().unwrap().into_parts();
+        let (unheld, writers) = (path.with_extension("other.yaml"), Writers::default());
+        let write = Event::new(EventKind::Modify(ModifyKind::Data(DataChange::Any)));
+        writers.note(&write.add_path(path.to_path_buf()).add_path(unheld.clone()));
+        for wanted in [Saving::Open, Saving::InPlace] {
+            tokio::time::advance(UNSEEN_WRITER / 2).await;
+            assert_eq!(writers.of(&[&path, &entry(&unheld)]), [Saving::Open, wanted]);
+        }
+        drop(file);
     }
 }
