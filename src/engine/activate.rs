@@ -142,7 +142,7 @@ impl Activator {
             is_checked = resource.is_some();
             preflight.check(started, if is_checked { Stage::Final } else { Stage::BeforeOwnKind }).await?;
         }
-        let Served { record_place, mut made } = match (&rule.crd, self.crd_policy) {
+        let Served { record_place, mut made, owes_annotations } = match (&rule.crd, self.crd_policy) {
             (Some(crd), CrdPolicy::Install) => crds::ensure(&self.client, &self.leadership, rule, crd).await?,
             (Some(_), CrdPolicy::Skip) => Served::without_crd(RecordPlace::Unknown),
             (None, _) => Served::without_crd(RecordPlace::Annotation),
@@ -181,6 +181,9 @@ impl Activator {
             parents,
             queue,
         ));
+        if !owes_annotations {
+            let _ = controller.annotated.set(());
+        }
         self.controllers.start(&controller);
         if earlier.is_none_or(|earlier| !Arc::ptr_eq(&earlier.operator, operator)) {
             tracing::info!(rule = rule.name, file = %rule.place.source.path.display(), "rule loaded");

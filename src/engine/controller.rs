@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use super::crds::RecordPlace;
@@ -75,6 +76,8 @@ pub struct Controller {
     pub operator: Arc<Operator>,
     pub record_place: RecordPlace,
     pub records: Records,
+    /// Empty while the CRD's annotations are owed. No parent is planned before they have been tried.
+    pub annotated: OnceCell<()>,
     /// Until then nothing is deleted, since the rule's file may be half written.
     pub hold_deletes_until: Option<Instant>,
     pub watches: RuleWatches,
@@ -104,6 +107,7 @@ impl Controller {
             operator,
             record_place,
             records,
+            annotated: OnceCell::new(),
             hold_deletes_until,
             watches,
             former,

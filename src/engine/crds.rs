@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::leadership::Leadership;
-use crate::cluster::{Backoff, Client, Scope};
+use crate::cluster::{Backoff, Client, Manner, Scope};
 use crate::kinds::{self, Kind};
 use crate::object::{Failure, FailureKind, Name, Request, Verb};
 use crate::rule::crd::{self, Crd, installed};
@@ -16,6 +16,8 @@ use crate::rule::{RECORD_FIELD, Rule};
 
 /// With several API servers, a new CRD takes five seconds to be established.
 const ESTABLISHING: Duration = Duration::from_secs(15);
+/// How often a new leader tries to annotate a CRD before its parents go on without that.
+const ANNOTATION_ATTEMPTS: usize = 3;
 
 /// Whether the engine looks after the CRDs that rules define.
 #[derive(Clone, Copy)]
@@ -38,11 +40,13 @@ pub struct Served {
     pub record_place: RecordPlace,
     /// The kinds that earlier versions of the rule had children of. Empty where the CRD does not say.
     pub made: BTreeSet<ChildKind>,
+    /// Whether its annotations are out of date, which this replica must see to once it leads.
+    pub owes_annotations: bool,
 }
 
 impl Served {
     pub fn without_crd(record_place: RecordPlace) -> Served {
-        Served { record_place, made: BTreeSet::new() }
+        Served { record_place, made: BTreeSet::new(), owes_annotations: false }
     }
 }
 
@@ -72,8 +76,9 @@ pub async fn ensure(client: &Client, leadership: &Leadership, rule: &Rule, crd: 
     let made = footprint::child_kinds(&live);
     let kinds = &made | &ChildKind::all_of(rule);
     if !live["metadata"]["deletionTimestamp"].is_null() {
-        return Ok(Served { record_place: record_place(&live, kind), made });
+        return Ok(Served { record_place: record_place(&live, kind), made, owes_annotations: false });
     }
+    let mut owes_annotations = false;
     let is_ours = live.is_null() || installed::is_ours(&live);
     if is_ours && !crd.is_installed_as(&live) {
         if !crd.allow_breaking {
@@ -90,21 +95,10 @@ pub async fn ensure(client: &Client, leadership: &Leadership, rule: &Rule, crd: 
         footprint::set_child_kinds(&mut manifest, &kinds);
         live = send(Verb::Apply(&manifest)).await?;
         tracing::info!(name = crd.name(), "CRD applied");
-    } else if is_ours && (kinds != made || !installed::has_selector(&live, &watch.selector)) {
-        if !leadership.is_leader() {
-            return Err(CrdError::NotLeading);
-        }
-        // A patch, since an apply would take the CRD's fields from whoever installed it.
-        let mut patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}});
-        footprint::set_child_kinds(&mut patch, &kinds);
-        installed::set_selector(&mut patch, &watch.selector, &live);
-        match send(Verb::Patch(&patch)).await {
-            // The parents' records serve in its place, as under someone else's CRD.
-            Err(failure) if matches!(failure.kind, FailureKind::Forbidden | FailureKind::Invalid) => {
-                tracing::debug!(error = failure.message, "the CRD cannot be annotated");
-            }
-            reply => live = reply?,
-        }
+    } else if leadership.is_leader() {
+        annotate(client, rule, crd, &mut live).await?;
+    } else {
+        owes_annotations = annotation_patch(rule, &live).is_some();
     }
     let (mut backoff, deadline) = (Backoff::up_to(Duration::from_secs(1)), Instant::now() + ESTABLISHING);
     loop {
@@ -114,7 +108,7 @@ pub async fn ensure(client: &Client, leadership: &Leadership, rule: &Rule, crd: 
         if kinds::condition(&live, "Established").is_some_and(|it| it["status"] == "True") {
             match client.resource(kind).await {
                 Err(failure) if failure.kind == FailureKind::KindMissing && is_ours => client.forget(kind),
-                _ => return Ok(Served { record_place: record_place(&live, kind), made }),
+                _ => return Ok(Served { record_place: record_place(&live, kind), made, owes_annotations }),
             }
         }
         if Instant::now() > deadline {
@@ -123,6 +117,52 @@ pub async fn ensure(client: &Client, leadership: &Leadership, rule: &Rule, crd: 
         backoff.wait().await;
         live = send(Verb::Get).await?;
     }
+}
+
+/// Writes the annotations that this replica could not as a standby, as far as it can.
+pub async fn catch_up(client: &Client, rule: &Rule) {
+    let Some(crd) = &rule.crd else { return };
+    let (resource, name) = (installed::resource(), Name::new("", crd.name()));
+    let attempt = async || {
+        let live = client.send(Request { resource: &resource, name: &name, verb: Verb::Get }).await?;
+        annotate(client, rule, crd, &mut live.object.to_json()).await
+    };
+    let mut backoff = Backoff::up_to(Duration::from_secs(1));
+    for left in (0..ANNOTATION_ATTEMPTS).rev() {
+        let Err(failure) = attempt().await else { return };
+        if left == 0 || !matches!(failure.kind, FailureKind::Transient | FailureKind::Stale) {
+            return tracing::warn!(error = failure.message, "the CRD cannot be annotated");
+        }
+        backoff.wait().await;
+    }
+}
+
+/// Brings the annotations up to date on a CRD that has just been read.
+async fn annotate(client: &Client, rule: &Rule, crd: &Crd, live: &mut Value) -> Result<(), Failure> {
+    let Some(patch) = annotation_patch(rule, live) else { return Ok(()) };
+    let (resource, name) = (&installed::resource(), &Name::new("", crd.name()));
+    // A server that has just allowed the read is not starting, so its 403 is meant.
+    match client.in_manner(Manner::Prompt).send(Request { resource, name, verb: Verb::Patch(&patch) }).await {
+        // The parents' records serve in its place, as under someone else's CRD.
+        Err(failure) if matches!(failure.kind, FailureKind::Forbidden | FailureKind::Invalid) => {
+            tracing::debug!(error = failure.message, "the CRD cannot be annotated");
+        }
+        reply => *live = reply?.object.to_json(),
+    }
+    Ok(())
+}
+
+/// What a CRD of ours lacks of the rule's kinds of children and its selector. A patch, since an apply would take the
+/// CRD's fields from whoever installed it.
+fn annotation_patch(rule: &Rule, live: &Value) -> Option<Value> {
+    let (made, selector) = (footprint::child_kinds(live), &rule.watch.selector);
+    let kinds = &made | &ChildKind::all_of(rule);
+    (installed::is_ours(live) && (kinds != made || !installed::has_selector(live, selector))).then(|| {
+        let mut patch = json!({"metadata": {"resourceVersion": live["metadata"]["resourceVersion"]}});
+        footprint::set_child_kinds(&mut patch, &kinds);
+        installed::set_selector(&mut patch, selector, live);
+        patch
+    })
 }
 
 /// The changes from `live` to `crd` that could break stored objects; none where nothing is stored.

@@ -7,6 +7,7 @@ use tokio::task::{JoinError, JoinSet};
 use tracing::Instrument;
 
 use super::controller::Controllers;
+use super::crds;
 use super::leadership::{Leadership, Role};
 use super::logging::reconcile_span;
 use super::queue::{Done, Key, Queue};
@@ -44,6 +45,10 @@ impl Dispatcher {
 
 async fn reconcile(controllers: Arc<Controllers>, reconciler: Arc<Reconciler>, key: Key) -> Done {
     let Some(controller) = controllers.get(&key.rule) else { return Done::default() };
+    if !controller.annotated.initialized() {
+        let catch_up = || crds::catch_up(&reconciler.client, &controller.operator.rule);
+        Box::pin(controller.annotated.get_or_init(catch_up)).await;
+    }
     let offload = controller.offload.clone();
     offload.run(Box::pin(async move { reconciler.reconcile(&controller, &key).await })).await
 }

@@ -2,6 +2,7 @@
 
 use crate::fixtures::*;
 use crate::harness::*;
+use crate::takeover::ACCOUNT;
 use bylaw::sandbox::Request;
 
 const ELECT: &str = "--leader-elect --leader-election-namespace $NS";
@@ -102,4 +103,21 @@ fn a_leader_that_cannot_renew_stops_writing_before_another_starts_and_stands_by(
     proxy.cut();
     successor.stop();
     assert_serves(&world, "returned");
+}
+
+#[test]
+fn a_standby_loads_a_rule_whose_crd_lacks_only_annotations_and_writes_them_first_when_it_leads() {
+    let world = World::new();
+    let proxy = world.proxy();
+    let (mut leader, standby) = pair(&world, world.engine().through(&proxy), "");
+    proxy.inject(|call| (call.is_write() && call.is_about("customresourcedefinitions")).then_some(Fault::Status(403)));
+    leader.reload(|| standby.reload(|| world.widget_rule(&[CONFIG, ACCOUNT].concat())));
+    assert_eq!(proxy.injected().len(), 1);
+    world.appears("serviceaccount/a");
+    leader.stop();
+    world.widget("b", "");
+    world.ready("widget/b");
+    let first = standby.user.writes().into_iter().find(|write| write.resource != "leases").unwrap();
+    assert_eq!(first.resource, "customresourcedefinitions");
+    assert!(world.get("crd/widgets.$GROUP")["metadata"]["annotations"].to_string().contains("ServiceAccount"));
 }
