@@ -107,6 +107,11 @@ impl State {
         self.lines.get_mut(self.names.get(rule).filter(|_| self.open)?)
     }
 
+    fn is_running(&self, key: &Key) -> bool {
+        let entry = self.lines.get(&key.rule).and_then(|line| line.entries.get(&key.subject));
+        entry.is_some_and(|entry| entry.running.is_some())
+    }
+
     fn fire(&mut self, key: &Key, lane: Lane) {
         // A parent that hangs alone may have met a slow moment of the server's, and gets more chances.
         let chances = if self.hung.is_beside(&key.subject) { 1 } else { 3 };
@@ -191,6 +196,7 @@ impl Queue {
     }
 
     /// Awaits a running job's request. None if the job must give up its worker, and so for each later request.
+    /// A key that is no running job's holds no worker, and just waits.
     pub async fn unless_displaced<T>(&self, key: &Key, request: impl Future<Output = T>) -> Option<T> {
         if self.state.lock().hung.is_displaced(key) {
             return None;
@@ -198,6 +204,9 @@ impl Queue {
         let mut request = pin!(request);
         if let Ok(answer) = timeout(HANGS_AFTER, &mut request).await {
             return Some(answer);
+        }
+        if !self.state.lock().is_running(key) {
+            return Some(request.await);
         }
         let displaced = self.state.lock().hung.hangs(key);
         self.changed.notify_one();
@@ -431,5 +440,12 @@ mod tests {
         let (key, ()) = tokio::join!(queue.next(), hurry);
         assert_eq!((key.subject.to_string(), began.elapsed()), ("failed".into(), Duration::ZERO));
         assert_eq!(requeued_after(&queue, &key, Done::default()).await, Some(HOUR));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slow_request_of_no_job_does_not_count_as_hung() {
+        let (queue, key) = (queue(1), Key { rule: "".into(), subject: Name::new("", "a").into() });
+        assert_eq!(queue.unless_displaced(&key, tokio::time::sleep(HOUR)).await, Some(()));
+        assert_eq!(queue.state.lock().hung.count(), 0);
     }
 }

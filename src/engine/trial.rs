@@ -25,9 +25,12 @@ pub async fn any_parent_needs(
 ) -> bool {
     let has_same_parents = running.operator.rule.watch.kind.same_as(&next.rule.watch.kind);
     let Some(target) = step.target().filter(|_| has_same_parents) else { return false };
+    // The running rule cannot tell which of the next one's names come from a Secret.
+    let client = &client.discreet();
     for watch in running.watches.of_parents() {
         for parent in &watch.read(|cache| cache.all().cloned().collect::<Vec<_>>()) {
-            let key = &Key { rule: running.name.clone(), subject: parent.name.clone().into() };
+            // Of no rule, so that the queue does not take the trial for the parent's job.
+            let key = &Key { rule: "".into(), subject: parent.name.clone().into() };
             let (subscriptions, written, was_displaced) = Default::default();
             let live = Live {
                 client,
