@@ -172,6 +172,11 @@ impl Client {
         }
     }
 
+    /// Whether a kind that was discovered can be watched. One that cannot is polled.
+    pub(crate) fn can_watch(&self, kind: &Kind) -> bool {
+        self.shared.discovery.can_watch(kind)
+    }
+
     /// Makes the next [`Client::resource`] ask again.
     pub fn forget(&self, kind: &Kind) {
         self.shared.discovery.forget(kind);

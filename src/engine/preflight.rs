@@ -88,7 +88,8 @@ impl Preflight<'_> {
             }
             return Ok(());
         }
-        if need.subresource.is_some() && !resource.has_status {
+        let is_polled = need.verb == "watch" && !self.reviewer.can_watch(&need.kind);
+        if is_polled || (need.subresource.is_some() && !resource.has_status) {
             return Ok(());
         }
         // Every watch must open, but rights to single objects may be granted namespace by namespace, as parents come.
