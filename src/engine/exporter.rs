@@ -41,6 +41,7 @@ impl Exporter {
             }
         }
         let mut all = Registry::with_prefix("bylaw");
+        self.metrics.retain(|rule| self.controllers.get(rule).is_some());
         self.metrics.register(&mut all);
         all.register("api_requests", "Requests to the API server; code 0 is no answer", self.client.requests().clone());
         all.register("queue_depth", "Parents that wait for a worker", gauge(self.queue.depth()));

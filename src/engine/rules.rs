@@ -65,7 +65,6 @@ impl RuleManager {
         let left = self.desired.extract_if(.., |_, (old, _)| fate(old) != Fate::Stays).map(|(_, (rule, _))| rule);
         for old in left.collect::<Vec<_>>() {
             self.errors.clear(&old);
-            self.metrics.forget(&old.name);
             if fate(&old) == Fate::Stops {
                 tracing::info!(rule = old.name, "rule removed");
             }
@@ -78,6 +77,7 @@ impl RuleManager {
             }
             self.retire(&running.operator.rule, &set.rules);
         }
+        self.metrics.retain(|rule| self.controllers.get(rule).is_some());
         self.retiring
             .retain(|(old, task)| !task.is_finished() && !set.rules.iter().any(|new| old.is_succeeded_by(new)));
 
