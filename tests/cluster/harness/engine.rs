@@ -206,10 +206,15 @@ impl Engine {
             // The pause is counted in looks, since by the clock a stalled machine would pass for a silent engine.
             let is_silent = (0..5).all(|_| {
                 std::thread::sleep(WHILE / 10);
-                !is_busy() && self.user.requests().len() == before
+                !is_busy() && self.work_since(before).is_empty()
             });
             is_silent.then_some(before).ok_or_else(|| format!("{:#?}", self.user.requests().last()))
         })
+    }
+
+    /// The requests after the first `count`, without watches, which an idle engine renews too.
+    fn work_since(&self, count: usize) -> Vec<Request> {
+        self.user.requests().into_iter().skip(count).filter(|request| request.verb != "watch").collect()
     }
 
     /// Fails unless it falls silent and stays so.
@@ -217,7 +222,7 @@ impl Engine {
     pub fn assert_quiet(&self) {
         let settled = self.settle();
         std::thread::sleep(WHILE);
-        let later = &self.user.requests()[settled..];
+        let later = self.work_since(settled);
         assert!(later.is_empty(), "an idle engine made requests: {later:#?}");
     }
 
