@@ -201,4 +201,16 @@ mod tests {
         })
         .await;
     }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_parent_that_stays_slow_is_not_displaced_for_a_namespace_that_hangs() {
+        among_hanging(async |enqueue, ended| {
+            (0..200).for_each(|number| enqueue(&format!("hung{number}")));
+            sleep(10 * SECOND).await;
+            enqueue("slow/apart");
+            sleep(10 * SECOND).await;
+            assert!(ended.lock().contains_key("slow/apart"));
+        })
+        .await;
+    }
 }

@@ -25,8 +25,7 @@ impl Hung {
 
     /// Whether a job hangs in a subject's namespace, which is what most webhooks select by.
     pub fn is_beside(&self, subject: &Subject) -> bool {
-        let Subject::Parent(name) = subject else { return false };
-        self.0.iter().any(|(key, _)| matches!(&key.subject, Subject::Parent(it) if it.namespace() == name.namespace()))
+        self.0.iter().any(|(key, _)| are_neighbours(&key.subject, subject))
     }
 
     /// Notes the start of a job that is expected to hang.
@@ -44,17 +43,26 @@ impl Hung {
         told
     }
 
-    /// Displaces the latest job that is waiting for a request, unless one is leaving already. The first are spared.
+    /// Displaces the latest job that is waiting for a request, unless one is leaving already. The first are spared,
+    /// and the first of each namespace before any second: one that hangs apart from the rest may only be slow.
     pub fn displace(&mut self, spared: usize) {
         if self.0.iter().any(|(_, state)| matches!(state, State::Displaced)) {
             return;
         }
-        let mut states = self.0.iter_mut().skip(spared).map(|(_, state)| state);
-        let latest = states.rfind(|state| matches!(state, State::Hanging(tell) if !tell.is_closed()));
-        if let Some(State::Hanging(tell)) = latest.map(|state| std::mem::replace(state, State::Displaced)) {
+        let mut order: Vec<_> = (0..self.0.len()).collect();
+        order.sort_by_cached_key(|&index| self.follows_a_neighbour(index));
+        let waits = |index: &usize| matches!(&self.0[*index].1, State::Hanging(tell) if !tell.is_closed());
+        let latest = order.into_iter().skip(spared).rfind(waits);
+        if let Some(State::Hanging(tell)) =
+            latest.map(|index| std::mem::replace(&mut self.0[index].1, State::Displaced))
+        {
             // If the answer has come just now, the job stops at its next request.
             let _ = tell.send(());
         }
+    }
+
+    fn follows_a_neighbour(&self, index: usize) -> bool {
+        self.0[..index].iter().any(|(key, _)| are_neighbours(&key.subject, &self.0[index].0.subject))
     }
 
     pub fn is_displaced(&self, key: &Key) -> bool {
@@ -66,4 +74,8 @@ impl Hung {
         let index = self.0.iter().position(|(known, _)| known == key);
         index.is_some_and(|index| !matches!(self.0.remove(index).1, State::Retrying))
     }
+}
+
+fn are_neighbours(one: &Subject, other: &Subject) -> bool {
+    matches!((one, other), (Subject::Parent(one), Subject::Parent(other)) if one.namespace() == other.namespace())
 }
