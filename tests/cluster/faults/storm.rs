@@ -249,7 +249,8 @@ impl Storm {
         let is_outdated = |child: &&Value| {
             objects::parent(child, &self.parents).zip(tier(child)).is_some_and(|(parent, tier)| {
                 let stalled = condition(parent, "Stalled");
-                let says_so = stalled["message"].as_str().is_some_and(|message| message.contains("immutable"));
+                let says_so =
+                    stalled["message"].as_str().is_some_and(|message| message.contains("not known to have changed"));
                 parent["spec"]["tier"] != tier && stalled["status"] == "True" && says_so
             })
         };
