@@ -25,7 +25,7 @@ pub fn is_behind(object: &Value) -> bool {
 }
 
 /// Whether a status or a condition names an earlier generation than the object's. An autoscaler's is not kept up.
-pub(super) fn is_stale(report: &Value, object: &Value) -> bool {
+pub(crate) fn is_stale(report: &Value, object: &Value) -> bool {
     let generations = observed(report).zip(generation(&object["metadata"]["generation"]));
     generations.is_some_and(|(seen, latest)| seen < latest) && object["kind"] != "HorizontalPodAutoscaler"
 }

@@ -8,7 +8,7 @@ use super::group_of;
 /// The reasons that a Deployment gives while a rollout is under way.
 const ROLLING: [&str; 3] = ["NewReplicaSetCreated", "FoundNewReplicaSet", "ReplicaSetUpdated"];
 const SURPLUS: &str = "surplus pods are still running";
-const UNSEEN: &str = "its controller has not seen the latest change";
+pub(crate) const UNSEEN: &str = "its controller has not seen the latest change";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Health {

@@ -21,6 +21,8 @@ pub(super) struct Observed {
     pub live: Option<Arc<Object>>,
     /// Its health, where that is not the live object's.
     pub health: Option<Health>,
+    /// Whether it is known if there is one.
+    pub is_read: bool,
 }
 
 pub(super) struct Converger<'r, 'a, W> {
@@ -43,7 +45,7 @@ impl<W: World> Converger<'_, '_, W> {
         let situation =
             Situation { unready_dependency, ..situation(self.parent, self.inventory, self.memory, desired, live) };
         let action = decide::decide(&situation);
-        observed.health = None;
+        (observed.health, observed.is_read) = (None, true);
         observed.live = match action {
             Action::Keep => live.cloned(),
             Action::Refuse(_) => None,

@@ -113,7 +113,7 @@ mod tests {
             testing::rule(&format!("children: {{web: {template}}}\nfinalize: {{children: {{last: {template}}}}}"));
         let about =
             |step, detail: Detail| Finding { subject: Subject::Step(step, None), reason: detail.reason(), detail };
-        let failing = |step| about(step, Detail::Failed(String::new().into()));
+        let failing = |step| about(step, Detail::Failed(String::new().into(), Judge::BuiltIn));
         let running = about(1, Detail::Unready(String::new().into(), Judge::BuiltIn));
         let waiting = about(1, Detail::Dependency(0));
         let unread = about(0, Detail::Request(Failure::new(FailureKind::Transient, "").into()));

@@ -92,7 +92,7 @@ impl Inventory {
         stored.extras.generation = None;
         stored.record.children = self.entries.values().cloned().collect();
         stored.extras.notes = self.notes.iter().map(|(key, notes)| (key.digest(), notes.clone())).collect();
-        let has_ready = |id: &&String| rule.children().any(|(step, child)| step.id == **id && child.ready.is_some());
+        let has_ready = |id: &&String| rule.children().any(|(step, child)| step.id == **id && rule.judges(child));
         stored.extras.own_ready = self.own_ready.iter().filter(has_ready).cloned().collect();
         stored
     }

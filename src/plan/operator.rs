@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
+use crate::kinds::Kind;
+use crate::object::Object;
 use crate::object::digest::{Digest, hex};
 use crate::rule::Rule;
-use crate::template::Data;
+use crate::template::{Context, Data, Judge};
 use crate::yaml::Diagnostic;
 
 #[derive(Debug)]
@@ -14,7 +16,8 @@ pub struct Operator {
     pub rule: Arc<Rule>,
     /// What a rollout brings to parents: the rule and the values of its variables.
     pub revision: String,
-    pub(super) env: Data,
+    /// What every parent's templates see.
+    pub(super) context: Context,
 }
 
 impl Operator {
@@ -29,7 +32,11 @@ impl Operator {
         }
         let values = Value::Object(values);
         let revision = hex(Digest::of(&[&hex(rule.revision), &values.to_string()]));
-        Ok(Operator { env: Data::json(&values), revision, rule })
+        let judged = rule.clone();
+        let is_ready =
+            move |object: &Arc<Object>| judged.criteria(&Kind::of(&object.to_json())).judge(object).health.is_ready();
+        let context = Context::default().with_judge(Judge(Arc::new(is_ready))).with("env", Data::json(&values));
+        Ok(Operator { context, revision, rule })
     }
 
     /// With this process's environment.

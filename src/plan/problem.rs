@@ -59,9 +59,11 @@ pub(super) enum Detail {
     /// The parent was made by a chain of these rules that does not end.
     EndlessChain(Vec<String>),
     Unready(Unmasked<String>, Judge),
-    Failed(Unmasked<String>),
+    Failed(Unmasked<String>, Judge),
     /// It reads something that is not there.
     Missing(Awaited),
+    /// It needs the value with this name, which is none.
+    Late(String),
     /// It comes `after` a child that is not ready.
     Dependency(StepIndex),
     /// The object that has its name is being deleted.
@@ -103,7 +105,7 @@ pub(super) enum Obstacle {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Judge {
     BuiltIn,
-    /// The child's `ready` expression.
+    /// The child's own expressions, or the rule's `health`.
     Rule,
 }
 
@@ -112,11 +114,13 @@ pub(super) enum Judge {
 pub(super) struct Awaited {
     pub step: StepIndex,
     pub object: Option<Name>,
+    /// The name of the value that the step itself waits for.
+    pub value: Option<String>,
 }
 
 impl Awaited {
     pub fn step(step: StepIndex) -> Awaited {
-        Awaited { step, object: None }
+        Awaited { step, object: None, value: None }
     }
 }
 
@@ -150,8 +154,9 @@ impl Detail {
             Detail::EndUnseen(_) => Reason::JobEndUnseen,
             Detail::EndlessChain(_) => Reason::EndlessChain,
             Detail::Unready(..) | Detail::StillTerminating(_) => Reason::Progressing,
-            Detail::Failed(_) => Reason::ChildFailed,
+            Detail::Failed(..) => Reason::ChildFailed,
             Detail::Missing(_)
+            | Detail::Late(_)
             | Detail::Dependency(_)
             | Detail::Terminating
             | Detail::GoneWithParent

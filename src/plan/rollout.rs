@@ -57,7 +57,7 @@ pub(super) async fn is_undisturbed(
         let of_kind = || rule.children().filter(|(_, it)| it.target.kind == entry.kind() && reaches(&it.target.reach));
         let same = of_kind().find(|(step, _)| step.id == entry.id);
         let Some((_, child)) = same.or(of_kind().next()) else { continue };
-        let is_workload = same.is_some() && child.ready.is_none() && child.target.kind.group() == "apps";
+        let is_workload = same.is_some() && !rule.judges(child) && child.target.kind.group() == "apps";
         match world.child(&child.target, &entry.name()).await {
             Ok(None) => return Ok(false),
             Ok(Some(live)) if !entry.live.is_empty() && entry.live != live_hash(&live.meta().uid, &live) => {

@@ -8,6 +8,7 @@ use super::desired::{Desired, Phase};
 use super::expand::{self, Evaluated, Generated, Items, Presence, Template, Values};
 use super::inventory::{Inventory, Pending};
 use super::journal::{Journal, Notice};
+use super::ownership::Ownership;
 use super::parent::Parent;
 use super::problem::{Awaited, Detail, Judge, StepIndex, Stop, Subject, Superseded};
 use super::record::Key;
@@ -17,6 +18,7 @@ use crate::kinds::Health;
 use crate::object::{FailureKind, Object, Request, Resource, Verb};
 use crate::rule::{Action, Child};
 use crate::template::Data;
+use crate::template::health::{Criteria, Layer, Source};
 
 /// How often a child is read again when a write finds it changed.
 const ATTEMPTS: usize = 4;
@@ -46,14 +48,20 @@ impl<'a, W: World> Steps<'_, 'a, W> {
             let evaluated = match result {
                 Ok(evaluated) => evaluated,
                 Err(stop) => {
+                    let presence = if matches!(stop, Stop::Problem(Detail::Late(_))) {
+                        Presence::Missing
+                    } else {
+                        Presence::Unknown
+                    };
                     self.journal.add_stop(Subject::Step(index, None), stop)?;
                     if step.target().is_some() {
                         self.inventory.add_pending(Pending::Unnamed(index));
                     }
-                    Evaluated::without_data(Presence::Unknown(Awaited::step(index)))
+                    Evaluated::without_data(presence(Awaited::step(index)))
                 }
             };
-            if let (Action::Child(child), Some(_)) = (&step.action, evaluated.presence.awaited())
+            if let Action::Child(child) = &step.action
+                && self.inventory.has_unrendered(index)
                 && let Err(stop) = Box::pin(self.retain_unrendered(index, child, &mut values)).await
             {
                 self.journal.add_stop(Subject::Step(index, None), stop)?;
@@ -80,14 +88,26 @@ impl<'a, W: World> Steps<'_, 'a, W> {
         };
         let public_names = values.public_names(step);
         let (mut evaluated, mut objects) = (Evaluated::default(), Vec::new());
-        for context in &contexts {
+        for context in contexts {
             let resource = self.world.resource(&child.target.kind).await?;
-            let template = Template { step: index, child, resource, context, parent };
             let (mut desired, mut observed) = (None, Observed::default());
-            let rendered = public_names.check(step, context);
-            let result = match rendered.and_then(|()| template.render(&Generated::stand_ins(child), values.budget())) {
-                Ok(rendered) => self.object(&template, desired.insert(rendered), values, &mut observed).await,
-                Err(error) => Err(error.into()),
+            let context = context.and_then(|context| match public_names.check(step, &context) {
+                Ok(()) => Ok(context),
+                Err(error) => Err(Detail::Render(error.into())),
+            });
+            let template = context.as_ref().map(|context| Template { step: index, child, resource, context, parent });
+            let result = match &template {
+                Ok(template) => match template.render(&Generated::stand_ins(child), values.budget()) {
+                    Ok(rendered) => self.object(template, desired.insert(rendered), values, &mut observed).await,
+                    Err(error) => {
+                        let detail = values.explain(error, template.context);
+                        if child.each.is_some() || matches!(detail, Detail::Late(_)) {
+                            observed.live = Box::pin(self.find_unrendered(template, values)).await;
+                        }
+                        Err(detail.into())
+                    }
+                },
+                Err(detail) => Err((*detail).clone().into()),
             };
             let result = match result {
                 Err(stop) if stop.is_failure(FailureKind::NamespaceTerminating) && !child.finalizing => {
@@ -106,11 +126,17 @@ impl<'a, W: World> Steps<'_, 'a, W> {
                     (desired, _) => Pending::Unwritten(index, desired.as_ref().map(|it| it.key.clone())),
                 });
             }
-            let is_unknown = matches!(result, Err(Stop::Problem(Detail::Request(_) | Detail::Render(_))));
-            let result = result.and_then(|()| self.check_health(&template, values, &observed));
+            // The status reads a list without the items that are known to be absent, or that cannot be rendered.
+            let is_unknown = match &result {
+                Err(Stop::Problem(Detail::Request(_))) => child.each.is_none() || !observed.is_read,
+                Err(Stop::Problem(Detail::Render(_))) => child.each.is_none(),
+                _ => false,
+            };
+            let result =
+                result.and_then(|()| template.iter().try_for_each(|it| self.check_health(it, values, &observed)));
             evaluated.is_unready |= result.is_err();
             match (observed.live, &evaluated.presence) {
-                (Some(object), _) => objects.push(values.observe(object, result.is_ok())),
+                (Some(object), _) => objects.push(values.observe(object, Some(result.is_ok()))),
                 (None, Presence::Unknown(_)) => {}
                 (None, _) if is_unknown => evaluated.presence = Presence::Unknown(Awaited::step(index)),
                 (None, _) => evaluated.presence = Presence::Missing(Awaited::step(index)),
@@ -125,16 +151,38 @@ impl<'a, W: World> Steps<'_, 'a, W> {
 
     fn check_health(&mut self, template: &Template, values: &mut Values, observed: &Observed) -> Result<(), Stop> {
         let Some(live) = &observed.live else { return Ok(()) };
-        let own = if observed.health.is_none() { template.own_health(live, values.budget()) } else { None };
-        let judge = if template.child.ready.is_some() { Judge::Rule } else { Judge::BuiltIn };
-        if own == Some(Health::Ready) && !live.health.is_ready() {
-            self.inventory.note_own_ready(&template.parent.rule.steps[template.step].id);
-        }
-        match own.as_ref().or(observed.health.as_ref()).unwrap_or(&live.health) {
+        let (Template { child, context, .. }, rule) = (template, template.parent.rule);
+        let (health, judge) = match &observed.health {
+            Some(health) => (health.clone(), Judge::BuiltIn),
+            None => {
+                let own = Layer { ready: child.ready.as_ref(), failed: child.failed.as_ref(), source: Source::Child };
+                let verdict = own.judge(live, rule.criteria(&child.target.kind).judge(live), context, values.budget());
+                let is_overruled = || !Criteria::built_in(&child.target.kind).judge(live).health.is_ready();
+                if verdict.source != Source::BuiltIn && verdict.health.is_ready() && is_overruled() {
+                    self.inventory.note_own_ready(&rule.steps[template.step].id);
+                }
+                let is_built_in = match verdict.health {
+                    Health::Failed(_) => verdict.source == Source::BuiltIn,
+                    _ => !rule.judges(child),
+                };
+                (verdict.health, if is_built_in { Judge::BuiltIn } else { Judge::Rule })
+            }
+        };
+        match health {
             Health::Ready => Ok(()),
             Health::Progressing(why) => Err(Detail::Unready(why.to_string().into(), judge).into()),
-            Health::Failed(why) => Err(Detail::Failed(why.to_string().into()).into()),
+            Health::Failed(why) => Err(Detail::Failed(why.to_string().into(), judge).into()),
         }
+    }
+
+    /// The live object of an item that cannot be rendered now, so that its readers still see it.
+    async fn find_unrendered(&mut self, template: &Template<'_>, values: &mut Values<'_>) -> Option<Arc<Object>> {
+        let (kind, name) = (&template.resource.kind, template.name(values.budget())?);
+        let live = self.world.child(&template.child.target, &name).await.ok()??;
+        self.journal.saw(kind, &live);
+        let is_recorded = self.inventory.entry(&Key::new(kind, &name)).is_some();
+        let is_ours = template.parent.ownership(kind, &live, &live.meta(), is_recorded) == Ownership::Ours;
+        is_ours.then_some(live)
     }
 
     fn converger<'c>(&'c mut self, desired: &'c Desired) -> Converger<'c, 'a, W> {
@@ -240,7 +288,7 @@ impl<'a, W: World> Steps<'_, 'a, W> {
     ) -> Result<(), Stop> {
         let parent = self.parent.identity();
         let step = &parent.rule.steps[index];
-        if self.parent.is_paused() || !self.inventory.has_unrendered(index) || !values.is_any_retained(step, child) {
+        if self.parent.is_paused() || !values.is_any_retained(step, child) {
             return Ok(());
         }
         for it in self.inventory.candidates(self.world.stamped()) {

@@ -56,7 +56,9 @@ impl Wording<'_> {
         };
         let beside_child = match detail {
             _ if child.is_none() => message.clone(),
-            Detail::Unready(why, _) | Detail::Failed(why) => self.mask.show_text(why, self.exposure(subject, detail)),
+            Detail::Unready(why, _) | Detail::Failed(why, _) => {
+                self.mask.show_text(why, self.exposure(subject, detail))
+            }
             _ => text,
         };
         let cause = BuildHasherDefault::<DefaultHasher>::new().hash_one((reason, self.cause(subject, detail)));
@@ -69,7 +71,7 @@ impl Wording<'_> {
                 message: shorten(beside_child),
                 more: None,
             },
-            is_shown_by_child: matches!(detail, Detail::Unready(_, Judge::BuiltIn) | Detail::Failed(_)),
+            is_shown_by_child: matches!(detail, Detail::Unready(_, Judge::BuiltIn) | Detail::Failed(_, Judge::BuiltIn)),
             cause: Cause(cause),
         }
     }
@@ -78,7 +80,7 @@ impl Wording<'_> {
         let rule = self.rule;
         Exposure::secret_if(match subject {
             // A `ready` reads what the child's controller wrote, which can be anything.
-            _ if matches!(detail, Detail::Unready(_, Judge::Rule)) => true,
+            _ if matches!(detail, Detail::Unready(_, Judge::Rule) | Detail::Failed(_, Judge::Rule)) => true,
             Subject::Whole | Subject::Pruning(..) => false,
             Subject::Parent => rule.watch.kind.is_secret(),
             Subject::Step(index, _) => rule.steps[*index].inputs.secret,
@@ -157,8 +159,12 @@ impl Wording<'_> {
                 rules.join(", ")
             ),
             Detail::Unready(why, _) => format!("{object} is not ready: {}", mask.show_text(why, exposure)),
-            Detail::Failed(why) => format!("{object} has failed: {}", mask.show_text(why, exposure)),
-            Detail::Missing(Awaited { step, object }) => {
+            Detail::Failed(why, _) => format!("{object} has failed: {}", mask.show_text(why, exposure)),
+            Detail::Late(value) => format!("waiting for {value}"),
+            Detail::Missing(Awaited { step, value: Some(value), .. }) => {
+                format!("waiting for {value} ({})", self.rule.steps[*step].label())
+            }
+            Detail::Missing(Awaited { step, object, .. }) => {
                 let label = self.rule.steps[*step].label();
                 match object {
                     Some(name) => format!("waiting for {} {} ({label})", self.kind_of(*step), mask.show_name(name)),

@@ -37,6 +37,7 @@ pub const fn required(name: &'static str, form: Form, doc: &'static str) -> Key 
     Key { name, form, required: true, doc }
 }
 
+pub(crate) const SCOPES: &[&str] = &["Namespaced", "Cluster"];
 const STRINGS: Form = Form::List(&Form::String);
 const FORMAT: Key = key("format", Form::Count, "The rule format's version; 1 when absent.");
 const VARS: Key = key("vars", Form::Named(&Form::Template), "Named values, read as `vars.NAME`.");
@@ -46,6 +47,13 @@ const KIND: Key = required("kind", Form::String, "The kind, such as `Deployment`
 const PLURAL: Key = key("plural", Form::String, "The kind's plural; guessed when absent.");
 const IF: Key = key("if", Form::Expression, "When false, it is not wanted and reads as none.");
 const FOR: Key = key("for", Form::String, "`item in expression`: once for each item.");
+const SCOPE: Key =
+    key("scope", Form::OneOf(SCOPES), "Whether a custom kind is namespaced, for permissions; guessed when absent.");
+const HEALTHS: Key = key(
+    "health",
+    Form::Named(&Form::Section(HEALTH)),
+    "When other controllers' objects are ready, by `Kind.group`, group or `*.suffix`.",
+);
 const CROSS_NAMESPACE: Key =
     key("crossNamespace", Form::Boolean, "Allows it outside a namespaced parent's namespace, or cluster-scoped.");
 
@@ -55,9 +63,10 @@ pub const RULE: &[Key] = &[
     key("formerly", STRINGS, "Earlier names, whose children this rule keeps."),
     required("watch", Form::Section(WATCH), "The kind of the parents."),
     key("crd", Form::Section(CRD), "Present: the engine generates and installs the CRD."),
-    key("use", STRINGS, "Libraries whose vars and types this rule can use."),
+    key("use", STRINGS, "Libraries whose vars, types and health this rule can use."),
     key("env", Form::Named(&Form::Any), "Operator variables that templates may read, with defaults; null if required."),
     VARS,
+    HEALTHS,
     key("lookups", Form::Named(&Form::Section(LOOKUP)), "Objects to read and watch, as `lookups.ID`."),
     key("children", Form::Named(&Form::Section(CHILD)), "The objects to keep, by id."),
     key("status", Form::Named(&Form::Template), "Fields for the parent's status."),
@@ -71,14 +80,20 @@ pub const RULE: &[Key] = &[
     ),
 ];
 
-pub const LIBRARY: &[Key] = &[FORMAT, required("library", Form::String, "The name that rules `use`."), VARS, TYPES];
+pub const LIBRARY: &[Key] =
+    &[FORMAT, required("library", Form::String, "The name that rules `use`."), VARS, TYPES, HEALTHS];
+
+pub(crate) const HEALTH: &[Key] = &[
+    key("ready", Form::Expression, "Whether `self`, the live object, is ready."),
+    key("failed", Form::Expression, "Whether it will not get ready by waiting."),
+];
 
 pub const WATCH: &[Key] =
-    &[API_VERSION, KIND, PLURAL, key("selector", Form::Selector, "Only objects with these labels are parents.")];
+    &[API_VERSION, KIND, PLURAL, SCOPE, key("selector", Form::Selector, "Only objects with these labels are parents.")];
 
 pub const CRD: &[Key] = &[
     PLURAL,
-    key("scope", Form::OneOf(&["Namespaced", "Cluster"]), "Where parents live; Namespaced when absent."),
+    key("scope", Form::OneOf(SCOPES), "Where parents live; Namespaced when absent."),
     key("shortNames", STRINGS, "Short names for kubectl."),
     key("categories", STRINGS, "Groups of kinds for kubectl, such as `all`."),
     key("columns", Form::Named(&Form::String), "Columns for `kubectl get`: title to JSONPath."),
@@ -106,9 +121,10 @@ pub const LOOKUP: &[Key] = &[
     API_VERSION,
     KIND,
     PLURAL,
+    SCOPE,
     key("name", Form::String, "Reads this one object; its readers wait for it."),
     key("selector", Form::Selector, "Reads the objects with these labels, as a list sorted by name."),
-    key("namespace", Form::String, "Where to look; the parent's namespace when absent."),
+    key("namespace", Form::String, "Where to look; the parent's namespace when absent, and all for `*`."),
     key("optional", Form::Boolean, "A missing object reads as none, and nothing waits for it."),
     IF,
     FOR,
@@ -118,12 +134,15 @@ pub const LOOKUP: &[Key] = &[
 pub const CHILD: &[Key] = &[
     required("template", Form::Named(&Form::Template), "The object. Its name and namespace default to the parent's."),
     PLURAL,
+    SCOPE,
     IF,
     FOR,
     key("after", STRINGS, "Children that must be ready before this one is created or updated."),
     key("ready", Form::Expression, "Replaces the built-in health check; `self` is the live object."),
+    key("failed", Form::Expression, "Whether `self` will not get ready by waiting, which stalls the parent."),
     key("update", Form::OneOf(&["apply", "once", "recreate"]), "How a change reaches it; apply when absent."),
     key("delete", Form::String, "`cascade` or `retain`; templated. Kinds that hold data default to retain."),
+    key("prune", Form::OneOf(&["eager"]), "Prunes its unwanted objects even while a sibling is refused."),
     key("adopt", Form::Boolean, "Takes over an existing object that no one else controls."),
     key("ignore", Form::Template, "Paths set at creation whose live value is then kept."),
     key("generate", Form::Named(&Form::Section(GENERATE)), "Keys of a Secret to fill once with random text."),
@@ -140,6 +159,7 @@ pub const CONDITION: &[Key] = &[
 
 pub const FINALIZE: &[Key] = &[
     key("children", Form::Named(&Form::Section(CHILD)), "Objects to make when the parent is deleted."),
+    key("ordered", Form::Boolean, "Deletes the children in the reverse of the order in which they are made."),
     key("timeout", Form::Duration, "Lets the parent go after this long, ready or not."),
 ];
 

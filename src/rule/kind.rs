@@ -1,6 +1,7 @@
-//! Reading the kind and the plural that a watch, a lookup, a child or a CRD names.
+//! Reading the kind, the plural and the scope that a watch, a lookup, a child or a CRD names.
 
 use super::section::Section;
+use super::{DeclaredScope, keys};
 use crate::kinds::{self, Kind};
 use crate::object::{is_dns_subdomain, is_dns_word};
 use crate::yaml::{Diagnostic, Diagnostics, Node, nearest};
@@ -60,4 +61,14 @@ pub(super) fn plural(section: &Section, found: &mut Diagnostics) -> Option<Strin
         );
     }
     Some(plural.into())
+}
+
+/// The section's `scope`, if it has one.
+pub(super) fn scope(section: &Section, kind: &Kind, found: &mut Diagnostics) -> Option<DeclaredScope> {
+    let written = section.one_of("scope", keys::SCOPES, found).filter(|it| keys::SCOPES.contains(it))?;
+    Some(DeclaredScope {
+        kind: kind.clone(),
+        namespaced: written == "Namespaced",
+        place: section.get("scope")?.place.clone(),
+    })
 }

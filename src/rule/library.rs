@@ -1,9 +1,10 @@
-//! Libraries: vars and types that rules share.
+//! Libraries: vars, types and health that rules share.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::format::check_format;
+use super::health::{self, Described};
 use super::keys;
 use super::section::Section;
 use crate::template::{Compiler, Tree};
@@ -15,6 +16,7 @@ pub(super) struct Library {
     pub place: Place,
     pub vars: Vec<(Entry, Tree)>,
     pub types: Vec<Entry>,
+    pub health: Vec<Described>,
 }
 
 impl Library {
@@ -27,6 +29,7 @@ impl Library {
         let library = Library {
             vars: vars.collect(),
             types: section.entries("types", found).to_vec(),
+            health: health::parse(&section, found),
             name: section.string("library", found)?.into(),
             place: section.place("library").clone(),
         };
@@ -39,6 +42,7 @@ impl Library {
 pub(super) struct Imports<'a> {
     pub vars: Vec<&'a (Entry, Tree)>,
     pub types: Vec<&'a Entry>,
+    pub health: Vec<&'a Described>,
 }
 
 impl<'a> Imports<'a> {
@@ -61,12 +65,14 @@ impl<'a> Imports<'a> {
                 .map(|(var, _)| var)
                 .filter(|var| imports.vars.iter().any(|(it, _)| it.key == var.key));
             let types = library.types.iter().filter(|named| imports.types.iter().any(|it| it.key == named.key));
-            for twice in vars.chain(types) {
+            let health = library.health.iter().filter(|new| imports.health.iter().any(|it| it.pattern == new.pattern));
+            for twice in vars.chain(types).chain(health.map(|it| &it.written)) {
                 let message = format!("`{}` comes from `{name}` and from an earlier library", twice.key);
                 found.push(Diagnostic::error(&place, message).help("rename it in one of them"));
             }
             imports.vars.extend(&library.vars);
             imports.types.extend(&library.types);
+            imports.health.extend(&library.health);
         }
         imports
     }

@@ -7,8 +7,10 @@ pub mod files;
 pub(crate) mod footprint;
 mod format;
 mod hazards;
+mod health;
 pub mod keys;
 mod kind;
+pub(crate) mod late;
 mod library;
 mod order;
 mod parse;
@@ -26,12 +28,14 @@ use std::time::Duration;
 
 pub use duration::parse_duration;
 pub(crate) use hazards::diagnose;
+pub(crate) use health::built_in_health;
 pub use reserved::{ENGINE_CONDITIONS, RECORD_FIELD};
 pub use section::Section;
 pub use set::{RuleSet, load};
 
 use crate::kinds::{Kind, Shape};
 use crate::object::Selector;
+use crate::template::health::{Check, Criteria, Table};
 use crate::template::{Loop, Program, Read, Tree};
 use crate::yaml::Place;
 
@@ -58,6 +62,17 @@ pub struct Rule {
     pub rollout: Option<Rollout>,
     /// Whether any template reads `parent`, which is costly to provide.
     pub reads_parent: bool,
+    /// Its own `health`, and its libraries'.
+    pub(crate) health: Table<Arc<Check>>,
+    /// Each `scope` that it writes.
+    pub(crate) scopes: Vec<DeclaredScope>,
+}
+
+#[derive(Debug)]
+pub(crate) struct DeclaredScope {
+    pub kind: Kind,
+    pub namespaced: bool,
+    pub place: Place,
 }
 
 #[derive(Debug)]
@@ -126,6 +141,8 @@ pub struct Lookup {
     pub namespace: Option<Tree>,
     pub find: Find,
     pub cross_namespace: bool,
+    /// Whether it says `namespace: "*"`, in which case it has no `namespace`.
+    pub(crate) is_everywhere: bool,
 }
 
 #[derive(Debug)]
@@ -160,6 +177,9 @@ pub struct Child {
     pub cross_namespace: bool,
     /// Whether it stands under `finalize`, and so is wanted only while its parent is being deleted.
     pub finalizing: bool,
+    pub(crate) failed: Option<Program>,
+    /// Whether it says `prune: eager`.
+    pub(crate) is_pruned_eagerly: bool,
 }
 
 impl Child {
@@ -198,6 +218,7 @@ pub struct Condition {
 #[derive(Debug)]
 pub struct Finalize {
     pub timeout: Option<Duration>,
+    pub(crate) ordered: bool,
 }
 
 #[derive(Debug)]
@@ -236,6 +257,19 @@ impl Rule {
         self.finalize.is_some() || self.children().any(|(_, child)| child.cross_namespace)
     }
 
+    pub(crate) fn criteria(&self, kind: &Kind) -> Criteria {
+        Criteria::of(kind, &self.health)
+    }
+
+    /// Whether the rule, and not only what is built in, tells this child's health.
+    pub(crate) fn judges(&self, child: &Child) -> bool {
+        child.ready.is_some() || child.failed.is_some() || self.criteria(&child.target.kind).come_from_rule()
+    }
+
+    pub(crate) fn is_ordered(&self) -> bool {
+        self.finalize.as_ref().is_some_and(|finalize| finalize.ordered)
+    }
+
     /// Its name, then its former names.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         std::iter::once(&self.name).chain(&self.formerly).map(String::as_str)
@@ -265,6 +299,19 @@ impl Step {
     /// Reading a whole group, or a computed key of it, reads every member.
     pub fn is_read_by(&self, read: &Read) -> bool {
         read.root == self.group() && read.key(0).is_none_or(|id| id == self.id)
+    }
+
+    /// Whether it gives objects to write, and not only values to read.
+    pub(crate) fn writes(&self) -> bool {
+        matches!(self.action, Action::Child(_))
+    }
+
+    /// The ids in its `after`.
+    pub(crate) fn after(&self) -> &[(String, Place)] {
+        match &self.action {
+            Action::Var(_) | Action::Lookup(_) => &[],
+            Action::Child(child) => &child.after,
+        }
     }
 
     pub fn target(&self) -> Option<&Target> {

@@ -59,9 +59,8 @@ fn read_by(reads: &[&Read], steps: &[Step], reader: Option<usize>) -> Vec<usize>
 }
 
 fn after(step: &Step, steps: &[Step], found: &mut Diagnostics) -> Vec<usize> {
-    let Action::Child(child) = &step.action else { return Vec::new() };
     let children = || steps.iter().enumerate().filter(|(_, other)| other.group() == "children");
-    let indexes = child.after.iter().filter_map(|(id, place)| {
+    let indexes = step.after().iter().filter_map(|(id, place)| {
         let index = children().find(|(_, other)| other.id == *id).map(|(index, _)| index);
         found.keep(index.ok_or_else(|| {
             let help = suggest(id.trim_start_matches("children."), children().map(|(_, other)| other.id.as_str()));

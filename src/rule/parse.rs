@@ -11,12 +11,13 @@ use super::keys;
 use super::library::{Imports, Library};
 use super::section::Section;
 use super::{
-    Action, Condition, ENGINE_CONDITIONS, EnvVar, Finalize, Inputs, RECORD_FIELD, Rollout, Rule, StatusPart, Step,
-    Watch, crd, kind, order, reads, secrecy, steps,
+    Action, Condition, DeclaredScope, ENGINE_CONDITIONS, EnvVar, Finalize, Inputs, RECORD_FIELD, Rollout, Rule,
+    StatusPart, Step, Watch, crd, health, kind, order, reads, scope, secrecy, steps,
 };
 use crate::kinds::Kind;
 use crate::object::digest::Digest;
 use crate::object::{Selector, is_dns_label, is_label_value};
+use crate::template::health::Table;
 use crate::template::{Compiler, MapTree, Read, Tree};
 use crate::yaml::{Diagnostic, Diagnostics, Node, Place};
 
@@ -39,7 +40,8 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
         return None;
     }
     let imports = Imports::new(&top, libraries, found);
-    let watch = watch(&top, found);
+    let mut scopes = Vec::new();
+    let watch = watch(&top, &mut scopes, found);
     let finalize = top.section("finalize", keys::FINALIZE, found);
     let status = status(&top, found);
     let parent = crd::Parent {
@@ -49,6 +51,8 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
         status_keys: status.iter().filter_map(|part| part.key.as_deref()).collect(),
         has_computed_status_keys: status.iter().any(|part| part.key.is_none()),
     };
+    let own_health = health::parse(&top, found);
+    let health = imports.health.iter().copied().chain(&own_health);
     let mut rule = Rule {
         name: top.string("name", found).map_or_else(|| watch.kind.name.to_lowercase(), String::from),
         formerly: Vec::new(),
@@ -58,23 +62,29 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
         reads_parent: false,
         crd: top.section("crd", keys::CRD, found).map(|it| crd::parse(&it, &parent, &imports.types, found)),
         env: env(&top, found),
-        steps: steps::parse(&top, finalize.as_ref(), found),
+        steps: steps::parse(&top, finalize.as_ref(), &mut scopes, found),
+        scopes,
+        health: Table(health.map(|it| (it.pattern.clone(), it.check.clone())).collect()),
         conditions: conditions(&top, found),
-        finalize: finalize.map(|section| Finalize { timeout: section.duration("timeout", found) }),
+        finalize: finalize.map(|section| Finalize {
+            timeout: section.duration("timeout", found),
+            ordered: section.flag("ordered", found),
+        }),
         permissions: permissions(&top, found),
         rollout: rollout(&top, found),
         status,
         watch,
     };
     name(&top, &mut rule, found);
-    let imported = import_vars(&mut rule, &imports);
+    let mut imported = import_vars(&mut rule, &imports);
+    imported.extend(imports.health.iter().map(|it| serde_json::json!([it.written.key, it.written.value.to_json()])));
     if rule.steps.len() > MAX_STEPS {
         let message = format!("the rule is past the limit of {MAX_STEPS} vars, lookups and children");
         found.push(Diagnostic::error(&rule.place, message).help("use `for`, or split the rule"));
         return None;
     }
     rule.reads_parent = reads::all(&rule).iter().any(|read| read.root == "parent");
-    steps::check_scopes(&rule, found);
+    scope::check(&rule, found);
     reads::check(&rule, &imports, found);
     if order::arrange(&mut rule, found) {
         secrecy::check(&mut rule, found);
@@ -98,7 +108,7 @@ fn name(top: &Section, rule: &mut Rule, found: &mut Diagnostics) {
     rule.formerly = formerly.into_iter().map(|(name, _)| name).filter(|name| *name != rule.name).collect();
 }
 
-fn watch(top: &Section, found: &mut Diagnostics) -> Watch {
+fn watch(top: &Section, scopes: &mut Vec<DeclaredScope>, found: &mut Diagnostics) -> Watch {
     let Some(section) = top.section("watch", keys::WATCH, found) else {
         return Watch { kind: Kind::new("", ""), plural: None, selector: Selector::default() };
     };
@@ -110,6 +120,7 @@ fn watch(top: &Section, found: &mut Diagnostics) -> Watch {
     let mut about_kind = Diagnostics::default();
     let kind = kind::parse(section.get("apiVersion"), section.get("kind"), &mut about_kind);
     about_kind.into_sorted().into_iter().filter(|it| it.is_error() || !top.has("crd")).for_each(|it| found.push(it));
+    scopes.extend(kind::scope(&section, &kind, found));
     Watch { kind, plural: kind::plural(&section, found), selector: selector.unwrap_or_default() }
 }
 

@@ -3,29 +3,39 @@
 use super::library::Imports;
 use super::{Action, Condition, Find, Rule, Step, fields};
 use crate::kinds::{self, Kind, Shape};
-use crate::template::{Loop, Program, Read, Tree};
+use crate::template::{Loop, Program, Read, Role, Tree};
 use crate::yaml::{Diagnostic, Diagnostics, suggest};
 
 const ROOTS: [&str; 8] = ["metadata", "spec", "parent", "env", "vars", "lookups", "children", "deleting"];
 
-fn of_parts<'a>(each: &'a Option<Loop>, programs: &[&'a Option<Program>], trees: &[Option<&'a Tree>]) -> Vec<&'a Read> {
-    let programs = each.iter().map(|each| &each.items).chain(programs.iter().copied().flatten());
-    programs.flat_map(|program| &program.reads).chain(trees.iter().flatten().flat_map(|tree| tree.reads())).collect()
-}
-
-pub(super) fn of_step(step: &Step) -> Vec<&Read> {
+/// Every program of a step.
+pub(super) fn programs(step: &Step) -> Vec<(&Program, Role)> {
     match &step.action {
-        Action::Var(tree) => tree.reads(),
+        Action::Var(tree) => tree.programs(),
         Action::Lookup(lookup) => {
             let (Find::Name { name: tree, .. } | Find::Selector { selector: tree, .. }) = &lookup.find;
             of_parts(&lookup.each, &[&lookup.when], &[Some(tree), lookup.namespace.as_ref()])
         }
         Action::Child(child) => of_parts(
             &child.each,
-            &[&child.when, &child.ready],
+            &[&child.when, &child.ready, &child.failed],
             &[Some(&child.template), child.delete.as_ref(), child.ignore.as_ref()],
         ),
     }
+}
+
+fn of_parts<'a>(
+    each: &'a Option<Loop>,
+    tests: &[&'a Option<Program>],
+    trees: &[Option<&'a Tree>],
+) -> Vec<(&'a Program, Role)> {
+    let items = each.iter().map(|each| (&each.items, Role::Value));
+    let tests = tests.iter().copied().flatten().map(|program| (program, Role::Test));
+    items.chain(tests).chain(trees.iter().flatten().flat_map(|tree| tree.programs())).collect()
+}
+
+pub(super) fn of_step(step: &Step) -> Vec<&Read> {
+    programs(step).into_iter().flat_map(|(program, _)| &program.reads).collect()
 }
 
 pub(super) fn of_condition(condition: &Condition) -> Vec<&Read> {
@@ -80,9 +90,11 @@ fn check_read(read: &Read, step: Option<&Step>, rule: &Rule, imports: &Imports) 
                 "only the template of a Secret with `generate` can read it; elsewhere, refer to that Secret",
             )),
         },
-        ("self", _) => match child.filter(|child| is_in(child.ready.iter().flat_map(|ready| &ready.reads).collect())) {
+        ("self", _) => match child
+            .filter(|child| is_in(child.ready.iter().chain(&child.failed).flat_map(|it| &it.reads).collect()))
+        {
             Some(child) => follow_kind(read, 0, &child.target.kind),
-            None => Err(misplaced("only a child's `ready` can read it; the parent is `parent`")),
+            None => Err(misplaced("only `ready` and `failed` can read it; the parent is `parent`")),
         },
         (group @ ("vars" | "lookups" | "children"), _) => {
             let members = || rule.steps.iter().filter(|step| step.group() == group);

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::keys;
 use super::section::{Section, not_one_of};
-use super::{Action, Child, Find, Inputs, Lookup, Reach, Rule, Step, Target, Update, fields, kind};
+use super::{Action, Child, DeclaredScope, Find, Inputs, Lookup, Reach, Rule, Step, Target, Update, fields, kind};
 use crate::kinds::{self, Kind, Shape};
 use crate::object::{FieldPath, Selector, is_label_value};
 use crate::template::{Compiler, Loop, Program, Tree};
@@ -22,17 +22,22 @@ impl Step {
 }
 
 /// The steps in written order.
-pub(super) fn parse(top: &Section, finalize: Option<&Section>, found: &mut Diagnostics) -> Vec<Step> {
+pub(super) fn parse(
+    top: &Section,
+    finalize: Option<&Section>,
+    scopes: &mut Vec<DeclaredScope>,
+    found: &mut Diagnostics,
+) -> Vec<Step> {
     let mut steps = Vec::new();
     for entry in top.entries("vars", found) {
         steps.push(Step::new(entry, Action::Var(Compiler::new(found).tree(&entry.value))));
     }
     for entry in top.entries("lookups", found) {
-        steps.push(Step::new(entry, Action::Lookup(Box::new(lookup(entry, found)))));
+        steps.push(Step::new(entry, Action::Lookup(Box::new(lookup(entry, scopes, found)))));
     }
     for (section, finalizing) in [(Some(top), false), (finalize, true)] {
         for entry in section.map(|section| section.entries("children", found)).unwrap_or_default() {
-            steps.push(Step::new(entry, Action::Child(Box::new(child(entry, finalizing, found)))));
+            steps.push(Step::new(entry, Action::Child(Box::new(child(entry, finalizing, scopes, found)))));
         }
     }
     for (index, step) in steps.iter().enumerate() {
@@ -64,7 +69,7 @@ fn reach(namespace: Option<&Tree>, may_be_merged: bool, cross_namespace: bool) -
     }
 }
 
-fn lookup(entry: &Entry, found: &mut Diagnostics) -> Lookup {
+fn lookup(entry: &Entry, scopes: &mut Vec<DeclaredScope>, found: &mut Diagnostics) -> Lookup {
     let section = Section::new(&entry.value, keys::LOOKUP, "a lookup", &entry.place, found);
     let kind = kind::parse(section.get("apiVersion"), section.get("kind"), found);
     let (plural, optional) = (kind::plural(&section, found), section.flag("optional", found));
@@ -82,8 +87,15 @@ fn lookup(entry: &Entry, found: &mut Diagnostics) -> Lookup {
             Find::Name { name: Tree::Literal(Value::Null, entry.place.clone()), optional }
         }
     };
-    let target = Target { kind, plural, reach: reach(namespace.as_ref(), false, cross_namespace) };
-    Lookup { target, each, when, namespace, find, cross_namespace }
+    scopes.extend(kind::scope(&section, &kind, found));
+    let is_everywhere = namespace.as_ref().and_then(Tree::as_str) == Some("*");
+    if is_everywhere && !(cross_namespace && matches!(find, Find::Selector { .. })) {
+        let message = "only a lookup with `selector` and `crossNamespace: true` can look in every namespace";
+        found.push(Diagnostic::error(section.place("namespace"), message).help("add those, or name one namespace"));
+    }
+    let reach = if is_everywhere { Reach::Anywhere } else { reach(namespace.as_ref(), false, cross_namespace) };
+    let (target, namespace) = (Target { kind, plural, reach }, namespace.filter(|_| !is_everywhere));
+    Lookup { target, each, when, namespace, find, cross_namespace, is_everywhere }
 }
 
 /// The part of a selector that is the same for every parent.
@@ -112,7 +124,7 @@ fn common_selector(selector: &Tree, found: &mut Diagnostics) -> Selector {
     }
 }
 
-fn child(entry: &Entry, finalizing: bool, found: &mut Diagnostics) -> Child {
+fn child(entry: &Entry, finalizing: bool, scopes: &mut Vec<DeclaredScope>, found: &mut Diagnostics) -> Child {
     let section = Section::new(&entry.value, keys::CHILD, "a child", &entry.place, found);
     let written = section.get("template").filter(|node| found.keep(node.map()).is_some());
     let [api_version, name] = ["apiVersion", "kind"].map(|key| {
@@ -133,7 +145,7 @@ fn child(entry: &Entry, finalizing: bool, found: &mut Diagnostics) -> Child {
     let (each, when) = repetition(&section, &mut compiler);
     let mut template =
         written.map_or_else(|| Tree::Literal(Value::Null, entry.place.clone()), |node| compiler.tree(node));
-    let ready = section.get("ready").and_then(|node| compiler.expression(node));
+    let [ready, failed] = ["ready", "failed"].map(|key| compiler.expression(section.get(key)?));
     let [delete, ignore] = ["delete", "ignore"].map(|key| section.get(key).map(|node| compiler.tree(node)));
     check_policies(delete.as_ref(), ignore.as_ref(), found);
 
@@ -144,8 +156,7 @@ fn child(entry: &Entry, finalizing: bool, found: &mut Diagnostics) -> Child {
     fields::check(&mut template, &shape, &kind, found);
     let cross_namespace = section.flag("crossNamespace", found);
     let metadata = template.get("metadata");
-    let is_plain = |tree: &Tree| matches!(tree, Tree::Map(map) if map.merge.is_none() && map.when.is_none());
-    let may_be_merged = !is_plain(&template) || !metadata.is_none_or(is_plain);
+    let may_be_merged = !template.has_fixed_keys() || !metadata.is_none_or(Tree::has_fixed_keys);
     let reach = reach(metadata.and_then(|metadata| metadata.get("namespace")), may_be_merged, cross_namespace);
     let update = match section.one_of("update", &["apply", "once", "recreate"], found) {
         Some("once") => Update::Once,
@@ -160,7 +171,10 @@ fn child(entry: &Entry, finalizing: bool, found: &mut Diagnostics) -> Child {
                 .help("generate them in a Secret of their own, and read that one here"),
         );
     }
+    scopes.extend(kind::scope(&section, &kind, found));
     Child {
+        is_pruned_eagerly: section.one_of("prune", &["eager"], found).is_some(),
+        failed,
         after: section.strings("after", found),
         update,
         adopt: section.flag("adopt", found),
@@ -207,37 +221,6 @@ fn generate(section: &Section, kind: &Kind, found: &mut Diagnostics) -> Vec<(Str
         (entry.key.clone(), length.unwrap_or(DEFAULT_GENERATED_LENGTH))
     });
     keys.collect()
-}
-
-/// Reports what is sure to leave a namespaced parent's namespace without saying so. The planner checks the rest.
-pub(super) fn check_scopes(rule: &Rule, found: &mut Diagnostics) {
-    let known = |kind| kinds::builtin(kind).map(|known| known.namespaced);
-    if rule.crd.as_ref().map(|crd| crd.namespaced).or(known(&rule.watch.kind)) != Some(true) {
-        return;
-    }
-    for step in &rule.steps {
-        let (target, allowed) = match &step.action {
-            Action::Var(_) => continue,
-            Action::Lookup(lookup) => (&lookup.target, lookup.cross_namespace),
-            Action::Child(child) => (&child.target, child.cross_namespace),
-        };
-        let help = "say `crossNamespace: true` to let parents reach outside their namespace";
-        match &target.reach {
-            _ if allowed => {}
-            _ if known(&target.kind) == Some(false) => {
-                found.push(
-                    Diagnostic::error(&step.place, format!("a {} is cluster-scoped", target.kind.name)).help(help),
-                );
-            }
-            Reach::Namespace(namespace) => {
-                let message = format!("this works only for parents in the namespace `{namespace}`");
-                found.push(
-                    Diagnostic::warning(&step.place, message).help(format!("leave the namespace out, or {help}")),
-                );
-            }
-            _ => {}
-        }
-    }
 }
 
 /// The literal strings of all children. `1.1` and `1.10` are one number, but as text they are two revisions.

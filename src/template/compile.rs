@@ -3,6 +3,7 @@
 use serde_json::Value as Json;
 
 use super::program::{Form, lone_expression};
+use super::uses::{Local, items_of};
 use super::{Program, Read};
 use crate::yaml::{self, Content, Diagnostic, Diagnostics, Entry, Node, Place, nearest};
 
@@ -40,7 +41,7 @@ pub struct Loop {
 pub struct Compiler<'a> {
     found: &'a mut Diagnostics,
     /// The loop variables in scope.
-    locals: Vec<String>,
+    locals: Vec<Local>,
 }
 
 impl<'a> Compiler<'a> {
@@ -86,7 +87,9 @@ impl<'a> Compiler<'a> {
             return None;
         }
         let items = self.program(lone_expression(items.trim()).unwrap_or(items), Form::Expression, &node.place);
-        self.locals.extend(names.iter().cloned());
+        let source = items.as_ref().and_then(|items| items.source.clone()).filter(|_| names.len() == 1);
+        let local = |name: &String| Local { name: name.clone(), source: source.clone().map(|list| items_of(*list)) };
+        self.locals.extend(names.iter().map(local));
         Some(Loop { names, items: items? })
     }
 
@@ -171,6 +174,11 @@ impl Tree {
         }
     }
 
+    /// Whether it is a map that has just the keys that are written in it.
+    pub(crate) fn has_fixed_keys(&self) -> bool {
+        matches!(self, Tree::Map(map) if map.merge.is_none() && map.when.is_none())
+    }
+
     /// The value written under a literal key.
     pub fn get(&self, key: &str) -> Option<&Tree> {
         match self {
@@ -183,15 +191,28 @@ impl Tree {
 
     /// Everything that it reads from its context.
     pub fn reads(&self) -> Vec<&Read> {
+        self.programs().into_iter().flat_map(|(program, _)| &program.reads).collect()
+    }
+
+    /// Every program in it.
+    pub(crate) fn programs(&self) -> Vec<(&Program, Role)> {
         match self {
             Tree::Literal(..) => Vec::new(),
-            Tree::Value(program) | Tree::Text(program) => program.reads.iter().collect(),
-            Tree::List(items, _) => items.iter().flat_map(Tree::reads).collect(),
+            Tree::Value(program) | Tree::Text(program) => vec![(program, Role::Value)],
+            Tree::List(items, _) => items.iter().flat_map(Tree::programs).collect(),
             Tree::Map(map) => {
-                let directives = map.each.iter().map(|each| &each.items).chain(&map.when).chain(&map.merge);
-                let entries = map.entries.iter().flat_map(|(key, value)| [key, value]).flat_map(Tree::reads);
-                directives.flat_map(|program| &program.reads).chain(entries).collect()
+                let each = map.each.iter().map(|each| (&each.items, Role::Value));
+                let directives = each.chain(map.when.iter().map(|it| (it, Role::Test)));
+                let entries = map.entries.iter().flat_map(|(key, value)| [key, value]).flat_map(Tree::programs);
+                directives.chain(map.merge.iter().map(|it| (it, Role::Value))).chain(entries).collect()
             }
         }
     }
+}
+
+/// What a program's result is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Value,
+    Test,
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use minijinja::value::{Enumerator, Object as JinjaObject, ObjectExt, ValueKind};
-use minijinja::{Error, ErrorKind, Value};
+use minijinja::{Error, ErrorKind, State, Value};
 use serde_json::Value as Json;
 
-use crate::kinds::{self, Shape};
+use super::gap::{Fault, Gap};
+use crate::kinds::Shape;
 use crate::object::Object;
-use crate::yaml::suggest;
+use crate::yaml::{Place, suggest};
 
 /// The work that one parent may cost, in minijinja's fuel: an instruction, or 64 bytes handled.
 const MAX_WORK: u64 = 2_000_000;
@@ -35,6 +36,11 @@ impl Data {
 
     /// A live object. It is parsed only if a template looks inside.
     pub fn live(object: Arc<Object>, ready: bool) -> Data {
+        Data::judged(object, Some(ready))
+    }
+
+    /// The same. Without a verdict, the context's [`Judge`] is asked if a template wants one.
+    pub(crate) fn judged(object: Arc<Object>, ready: Option<bool>) -> Data {
         Data(Value::from_object(Live { object, ready, parsed: OnceLock::new() }))
     }
 
@@ -43,7 +49,7 @@ impl Data {
         if let Some(live) = self.0.downcast_object_ref::<Live>() {
             let mut json = live.object.to_json();
             edit(&mut json);
-            return Data::live(Object::new(json), live.ready);
+            return Data::judged(Object::new(json), live.ready);
         }
         let items = self.0.try_iter().ok().filter(|_| self.0.kind() == ValueKind::Seq);
         items.map_or_else(Data::default, |items| Data::list(items.map(|item| Data(item).edit_live(edit))))
@@ -79,6 +85,10 @@ impl Context {
         Context(Some(Arc::new(Binding { name: name.into(), value: value.0, outer: self.clone() })))
     }
 
+    pub(crate) fn with_judge(&self, judge: Judge) -> Context {
+        self.with(JUDGE, Data(Value::from_object(judge)))
+    }
+
     pub(super) fn root(&self) -> Value {
         self.0.clone().map_or(Value::UNDEFINED, Value::from_dyn_object)
     }
@@ -100,11 +110,13 @@ impl JinjaObject for Binding {
 pub struct Budget {
     work: u64,
     output: usize,
+    /// Of the last program that failed, with its place.
+    fault: Option<Box<(Place, Fault)>>,
 }
 
 impl Default for Budget {
     fn default() -> Budget {
-        Budget { work: MAX_WORK, output: MAX_OUTPUT }
+        Budget { work: MAX_WORK, output: MAX_OUTPUT, fault: None }
     }
 }
 
@@ -120,6 +132,16 @@ impl Budget {
             return Err(invalid(format!("the output is past the limit of {} MiB", MAX_OUTPUT >> 20)));
         }
         Ok(())
+    }
+
+    pub(super) fn note_fault(&mut self, place: &Place, fault: Fault) {
+        self.fault = Some(Box::new((place.clone(), fault)));
+    }
+
+    /// What else is known of the error that was just met at this place.
+    pub(crate) fn take_fault(&mut self, at: &Place) -> Option<Fault> {
+        let (place, fault) = *self.fault.take()?;
+        (place.range() == at.range() && place.source.path == at.source.path).then_some(fault)
     }
 
     pub(super) fn output_used(&self) -> usize {
@@ -235,23 +257,44 @@ pub(super) fn to_text(value: &Value) -> Result<String, Error> {
     match value.kind() {
         ValueKind::Undefined | ValueKind::None => Err(invalid(
             "a value in this text is none; give it a `| default(...)`, or guard it with `$if` or `{% if %}`",
-        )),
+        )
+        .with_source(Gap::InText)),
         ValueKind::Bool => Ok(value.is_true().to_string()),
         ValueKind::String | ValueKind::Number => Ok(value.to_string()),
         _ => Ok(to_json(value, &mut Budget::default())?.to_string()),
     }
 }
 
+/// Tells `is ready` whether an object is, by more than what is built in.
+#[derive(Clone)]
+pub(crate) struct Judge(pub Arc<IsReady>);
+
+type IsReady = dyn Fn(&Arc<Object>) -> bool + Send + Sync;
+
+const JUDGE: &str = "__judge";
+
+impl JinjaObject for Judge {}
+
+impl std::fmt::Debug for Judge {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Judge")
+    }
+}
+
 /// The test `is ready`. A list is ready when all its items are.
-pub(super) fn is_ready(value: &Value) -> Result<bool, Error> {
+pub(super) fn is_ready(state: &State, value: &Value) -> Result<bool, Error> {
+    let judge = |object: &Arc<Object>| match state.lookup(JUDGE).and_then(|it| it.downcast_object::<Judge>()) {
+        Some(judge) => judge.0(object),
+        None => object.health.is_ready(),
+    };
     if let Some(live) = value.downcast_object_ref::<Live>() {
-        return Ok(live.ready);
+        return Ok(live.ready.unwrap_or_else(|| judge(&live.object)));
     }
     match value.kind() {
         ValueKind::Undefined | ValueKind::None => Ok(false),
-        ValueKind::Map => Ok(kinds::health(&to_json(value, &mut Budget::default())?).is_ready()),
+        ValueKind::Map => Ok(judge(&Object::new(to_json(value, &mut Budget::default())?))),
         ValueKind::Seq | ValueKind::Iterable => {
-            value.try_iter()?.try_fold(true, |all, item| Ok(all && is_ready(&item)?))
+            value.try_iter()?.try_fold(true, |all, item| Ok(all && is_ready(state, &item)?))
         }
         other => Err(invalid(format!("only an object can be ready, not a {other}"))),
     }
@@ -291,7 +334,7 @@ impl JinjaObject for Declared {
 #[derive(Debug)]
 struct Live {
     object: Arc<Object>,
-    ready: bool,
+    ready: Option<bool>,
     parsed: OnceLock<Value>,
 }
 

@@ -39,6 +39,7 @@ pub(super) const FILTERS: &[&str] = &[
     "bool",
     "capitalize",
     "chain",
+    "condition",
     "count",
     "d",
     "default",
@@ -90,6 +91,7 @@ pub(super) const FILTERS: &[&str] = &[
     "unique",
     "upper",
     "urlencode",
+    "wait",
     "zip",
 ];
 
@@ -225,6 +227,8 @@ pub(super) static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(||
     env.add_filter("d", default);
     env.add_filter("join", join);
     env.add_filter("required", required);
+    env.add_filter("wait", super::waiting::wait);
+    env.add_filter("condition", super::condition::condition);
     env.add_filter("merge", merge);
     env.add_filter("jsonpath", jsonpath);
     env.add_filter("dns_name", dns_name);

@@ -1,17 +1,27 @@
 //! A YAML tree plus a context gives JSON. Jinja runs only inside strings, so data can never change the tree's shape.
 
 mod compile;
+mod condition;
 mod data;
 mod filters;
+mod gap;
+pub(crate) mod health;
 mod jsonpath;
+mod path;
 mod program;
 mod reads;
 mod render;
 mod rewrite;
+mod uses;
+mod waiting;
 mod weigh;
 
+pub(crate) use compile::Role;
 pub use compile::{Compiler, Loop, MapTree, Tree};
+pub(crate) use data::Judge;
 pub use data::{Budget, Context, Data};
+pub(crate) use gap::Gap;
 pub use jsonpath::JsonPath;
+pub use path::Read;
+pub(crate) use path::{Guard, Use};
 pub use program::{Program, RenderError};
-pub use reads::Read;

@@ -11,9 +11,12 @@ use serde_json::Value as Json;
 
 use super::data::{self, Budget, Context};
 use super::filters::{self, ENVIRONMENT};
-use super::reads::{Read, Reader};
+use super::gap::{Fault, gap_of};
+use super::reads::Reader;
 use super::rewrite::rewrite;
+use super::uses::Local;
 use super::weigh;
+use super::{Read, Use};
 use crate::yaml::{Diagnostic, Diagnostics, Place};
 
 /// What starting a program costs, so that loops over tiny ones are bounded too.
@@ -51,6 +54,9 @@ pub struct Program {
     pub place: Place,
     /// What it reads from its context, loop variables aside.
     pub reads: Vec<Read>,
+    pub(crate) uses: Arc<[Use]>,
+    /// The path in the context that the whole expression gives, if that is plain.
+    pub(super) source: Option<Box<Read>>,
     code: Arc<Code>,
 }
 
@@ -97,16 +103,17 @@ impl Program {
         source: &str,
         form: Form,
         place: &Place,
-        locals: &[String],
+        locals: &[Local],
         found: &mut Diagnostics,
     ) -> Option<Program> {
-        let mut reader = Reader::new(place, locals, found);
+        let (mut reader, mut path) = (Reader::new(place, locals, found), None);
         let code = prepare(source, form).and_then(|source| {
             Code::try_new(source, |source| {
                 let mut generator = CodeGenerator::new("rule", source);
                 if form == Form::Expression {
                     let expression = machinery::parse_expr(source)?;
                     reader.expression(&expression, false);
+                    path = reader.source(&expression).filter(|read| read.root == "children").map(Box::new);
                     generator.compile_expr(&expression);
                 } else {
                     let template: ast::Stmt = machinery::parse(source, "rule", SYNTAX.clone())?;
@@ -116,9 +123,9 @@ impl Program {
                 Ok(rewrite(&generator.finish().0))
             })
         });
-        let reads = reader.finish();
+        let (reads, uses) = reader.finish();
         let code = found.keep(code.map_err(|error| syntax_error(source, form, place, &error)))?;
-        Some(Program { place: place.clone(), reads, code: Arc::new(code) })
+        Some(Program { place: place.clone(), reads, uses: uses.into(), source: path, code: Arc::new(code) })
     }
 
     fn run(&self, context: &Context, budget: &mut Budget, text: &mut String) -> Result<Value, RenderError> {
@@ -141,7 +148,10 @@ impl Program {
             })?;
             Ok(result?.0.unwrap_or_default())
         };
-        run().map_err(|error| self.fail(&error))
+        run().map_err(|error| {
+            budget.note_fault(&self.place, Fault { gap: gap_of(&error), uses: self.uses.clone() });
+            self.fail(&error)
+        })
     }
 
     pub(super) fn fail(&self, error: &minijinja::Error) -> RenderError {

@@ -4,47 +4,35 @@ use minijinja::machinery::ast::{BinOpKind, Call, CallArg, Expr, Macro, Spanned, 
 
 use super::JsonPath;
 use super::filters::{FILTERS, FUNCTIONS, NOTHING, ONCE, TESTS};
+use super::uses::{self, Local, literal};
+use super::{Guard, Read, Use};
 use crate::yaml::{Diagnostic, Diagnostics, Place, nearest, suggest};
-
-/// A path into the context, such as `spec.ports[0].name`.
-#[derive(Debug, Clone)]
-pub struct Read {
-    pub root: String,
-    /// Each key; none for an index or a computed key.
-    pub path: Vec<Option<String>>,
-    /// Only a yes, a no or a count is drawn from the value.
-    pub tested: bool,
-    /// The string that it is in.
-    pub place: Place,
-}
-
-impl Read {
-    pub fn key(&self, index: usize) -> Option<&str> {
-        self.path.get(index)?.as_deref()
-    }
-
-    /// The place of the root (depth 0) or of one of the keys.
-    pub fn place_of(&self, depth: usize) -> Place {
-        let words: Vec<&str> =
-            std::iter::once(&*self.root).chain((0..depth).filter_map(|index| self.key(index))).collect();
-        self.place.find(&words.join(".")).find(words.last().copied().unwrap_or_default())
-    }
-}
 
 pub(super) struct Reader<'a> {
     place: &'a Place,
-    locals: Vec<String>,
+    locals: Vec<Local>,
     reads: Vec<Read>,
+    uses: Vec<Use>,
+    /// That of the innermost expression around the one being read that has one.
+    guard: Guard,
     found: &'a mut Diagnostics,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(place: &'a Place, locals: &[String], found: &'a mut Diagnostics) -> Reader<'a> {
-        Reader { place, locals: locals.to_vec(), reads: Vec::new(), found }
+    pub(super) fn new(place: &'a Place, locals: &[Local], found: &'a mut Diagnostics) -> Reader<'a> {
+        Reader { place, locals: locals.to_vec(), reads: Vec::new(), uses: Vec::new(), guard: Guard::None, found }
     }
 
-    pub(super) fn finish(self) -> Vec<Read> {
-        self.reads
+    pub(super) fn finish(self) -> (Vec<Read>, Vec<Use>) {
+        (self.reads, self.uses)
+    }
+
+    pub(super) fn source(&self, expression: &Expr) -> Option<Read> {
+        uses::source(expression, &self.locals, self.place)
+    }
+
+    fn is_local(&self, name: &str) -> bool {
+        self.locals.iter().any(|local| local.name == name)
     }
 
     pub(super) fn statement(&mut self, statement: &Stmt) {
@@ -55,8 +43,8 @@ impl<'a> Reader<'a> {
             Stmt::EmitRaw(_) | Stmt::Continue(_) | Stmt::Break(_) => {}
             Stmt::ForLoop(each) => {
                 self.expression(&each.iter, false);
-                self.bind(&each.target);
-                self.locals.push("loop".into());
+                self.bind_to(&each.target, self.source(&each.iter).map(uses::items_of));
+                self.locals.push(Local::opaque("loop"));
                 each.filter_expr.iter().for_each(|filter| self.expression(filter, true));
                 self.body(&each.body);
                 self.locals.truncate(outer);
@@ -76,8 +64,14 @@ impl<'a> Reader<'a> {
                 self.locals.truncate(outer);
             }
             Stmt::Set(set) => {
-                self.expression(&set.expr, false);
-                self.bind(&set.target);
+                // Giving a path another name is no use of it.
+                let source = self.source(&set.expr);
+                if source.is_some() {
+                    self.operands(&set.expr, false)
+                } else {
+                    self.expression(&set.expr, false)
+                }
+                self.bind_to(&set.target, source);
             }
             Stmt::SetBlock(set) => {
                 set.filter.iter().for_each(|filter| self.expression(filter, false));
@@ -90,7 +84,7 @@ impl<'a> Reader<'a> {
                 self.body(&block.body);
             }
             Stmt::Macro(definition) => {
-                self.locals.push(definition.name.into());
+                self.locals.push(Local::opaque(definition.name));
                 self.definition(definition);
             }
             Stmt::CallBlock(block) => {
@@ -109,14 +103,18 @@ impl<'a> Reader<'a> {
         let outer = self.locals.len();
         definition.defaults.iter().for_each(|default| self.expression(default, false));
         definition.args.iter().for_each(|arg| self.bind(arg));
-        self.locals.extend(["caller", "varargs", "kwargs"].map(String::from));
+        self.locals.extend(["caller", "varargs", "kwargs"].map(Local::opaque));
         self.body(&definition.body);
         self.locals.truncate(outer);
     }
 
     fn bind(&mut self, target: &Expr) {
+        self.bind_to(target, None);
+    }
+
+    fn bind_to(&mut self, target: &Expr, source: Option<Read>) {
         match target {
-            Expr::Var(var) => self.locals.push(var.id.into()),
+            Expr::Var(var) => self.locals.push(Local { name: var.id.into(), source }),
             Expr::List(list) => list.items.iter().for_each(|item| self.bind(item)),
             Expr::Tuple(tuple) => tuple.items.iter().for_each(|item| self.bind(item)),
             _ => {}
@@ -124,6 +122,21 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn expression(&mut self, expression: &Expr, tested: bool) {
+        let outer = self.guard;
+        self.guard = uses::guard(expression).unwrap_or(outer);
+        // Of any other value, only a message would tell.
+        let matters = |read: &Read| matches!(&*read.root, "children" | "vars") || self.guard == Guard::Wait;
+        if let Some(read) = self.source(expression).filter(matters) {
+            self.uses.push(Use {
+                read,
+                guard: if tested && self.guard != Guard::Wait { Guard::Tested } else { self.guard },
+            });
+        }
+        self.operands(expression, tested);
+        self.guard = outer;
+    }
+
+    fn operands(&mut self, expression: &Expr, tested: bool) {
         match expression {
             Expr::Const(_) => {}
             Expr::Var(_) | Expr::GetAttr(_) | Expr::GetItem(_) => self.path(expression, tested),
@@ -184,9 +197,7 @@ impl<'a> Reader<'a> {
                     self.expression(&get.subscript_expr, true);
                     expression = &get.expr;
                 }
-                Expr::Var(var)
-                    if [NOTHING, ONCE].contains(&var.id) || self.locals.iter().any(|local| local == var.id) =>
-                {
+                Expr::Var(var) if [NOTHING, ONCE].contains(&var.id) || self.is_local(var.id) => {
                     return;
                 }
                 Expr::Var(var) => {
@@ -201,7 +212,7 @@ impl<'a> Reader<'a> {
     fn call(&mut self, call: &Spanned<Call>) {
         self.arguments(&call.args, false);
         match &call.expr {
-            Expr::Var(var) if self.locals.iter().any(|local| local == var.id) => {}
+            Expr::Var(var) if self.is_local(var.id) => {}
             Expr::Var(var) => self.known("function", var.id, FUNCTIONS),
             Expr::GetAttr(get) if matches!(&get.expr, Expr::Var(var) if var.id == "loop") => {}
             Expr::GetAttr(get) => {
@@ -252,12 +263,5 @@ impl<'a> Reader<'a> {
             _ => suggest(name, known.iter().copied()),
         };
         self.found.push(Diagnostic::error(&self.place.find(name), format!("unknown {what} `{name}`")).help(help));
-    }
-}
-
-fn literal(expression: &Expr) -> Option<String> {
-    match expression {
-        Expr::Const(constant) => constant.value.as_str().map(String::from),
-        _ => None,
     }
 }

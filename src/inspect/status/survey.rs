@@ -19,7 +19,7 @@ use crate::object::stamp::Stamp;
 use crate::object::{Failure, FailureKind, Name, Object};
 use crate::plan::record::{Entry, Location};
 use crate::plan::stored::Stored;
-use crate::rule::RECORD_FIELD;
+use crate::rule::{RECORD_FIELD, built_in_health};
 
 #[derive(Default, Serialize)]
 pub struct Survey {
@@ -64,7 +64,8 @@ pub async fn survey(mirror: &Mirror, question: &Question<'_>) -> Result<Survey> 
                 None if records.is_empty() => continue,
                 None => Conditions::None,
             };
-            let health = |entry: &Entry| Ok(children.live(entry)?.map(|object| object.health.clone()));
+            let health =
+                |entry: &Entry| Ok(children.live(entry)?.map(|object| built_in_health(&entry.kind(), &object)));
             survey.parents.push(Parent::new(&json, &records, conditions, health));
             records.iter().for_each(|stored| rollouts.add(&stored.record, &object.name));
         }

@@ -36,9 +36,8 @@ pub(super) fn of_parent(parent: Value, operator: &Operator) -> Context {
         None => Data::shaped(&visible["spec"], &Arc::new(Shape::Any)),
     };
     let metadata = Data::json(&visible["metadata"]);
-    let mut context = Context::default()
-        .with("env", operator.env.clone())
-        .with("deleting", Data::json(&(!visible["metadata"]["deletionTimestamp"].is_null()).into()));
+    let mut context =
+        operator.context.with("deleting", Data::json(&(!visible["metadata"]["deletionTimestamp"].is_null()).into()));
     if operator.rule.reads_parent {
         let others = visible.as_object().into_iter().flatten().filter(|(key, _)| *key != "spec");
         let fields = others.map(|(key, value)| (key.as_str(), Data::json(value)));

@@ -11,6 +11,10 @@ pub(super) fn locate(
     written: Option<&str>,
     cross_namespace: bool,
 ) -> Result<String, String> {
+    if parent.rule.declared_scope(&resource.kind).is_some_and(|namespaced| namespaced != resource.namespaced) {
+        let truth = if resource.namespaced { "Namespaced" } else { "Cluster" };
+        return Err(format!("the rule's `scope` for {} is wrong: the cluster's is {truth}", resource.kind.name));
+    }
     let home = if parent.resource.kind.is("", "Namespace") { parent.name.name() } else { parent.name.namespace() };
     let namespace = if resource.namespaced { written.filter(|name| !name.is_empty()).unwrap_or(home) } else { "" };
     if !namespace.is_empty() && !is_dns_label(namespace) {

@@ -1,22 +1,21 @@
-//! From a child's template to the object that is wanted, and from its `ready` to that object's health.
+//! From a child's template to the object that is wanted.
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::place::{check_name, locate};
 use super::secret::{Generated, encode_string_data};
-use crate::kinds::{self, Health};
 use crate::object::digest::Digest;
 use crate::object::json::map_at;
-use crate::object::{FieldPath, Name, Object, Resource};
+use crate::object::{FieldPath, Name, Resource};
 use crate::plan::desired::{Desired, Disposal, Phase, Policy};
 use crate::plan::marks;
 use crate::plan::ownership::Identity;
 use crate::plan::problem::StepIndex;
 use crate::plan::record::{ANNOTATION_PREFIX, Key};
 use crate::rule::Child;
-use crate::template::{Budget, Context, Data, Program, RenderError, Tree};
+use crate::template::{Budget, Context, RenderError, Tree};
 
 /// What only the server sets; a template that copies a live object would carry these along.
 const SERVER_FIELDS: [&str; 7] = [
@@ -129,16 +128,20 @@ impl Template<'_> {
         Ok((written, parsed))
     }
 
-    /// The object's health by the child's `ready`. None where the built-in check decides.
-    pub fn own_health(&self, live: &Arc<Object>, budget: &mut Budget) -> Option<Health> {
-        let ready = self.child.ready.as_ref().filter(|ready| !is_premature(ready, live))?;
-        let context = self.context.with("self", Data::live(live.clone(), live.health.is_ready()));
-        // Until its controller has written a status, the expression may well fail on what is absent.
-        Some(match ready.holds(&context, budget) {
-            Ok(true) => Health::Ready,
-            Ok(false) => Health::Progressing("its `ready` does not hold".into()),
-            Err(error) => Health::Progressing(format!("its `ready` fails: {error}").into()),
-        })
+    /// The object's name, if that can be rendered without the rest of it.
+    pub fn name(&self, budget: &mut Budget) -> Option<Name> {
+        let template = &self.child.template;
+        let metadata = template.get("metadata");
+        if !template.has_fixed_keys() || !metadata.is_none_or(Tree::has_fixed_keys) {
+            return None;
+        }
+        let mut manifest = json!({"metadata": {}});
+        for key in ["name", "namespace"] {
+            if let Some(tree) = metadata.and_then(|metadata| metadata.get(key)) {
+                manifest["metadata"][key] = tree.render_text(self.context, budget).ok()?.into();
+            }
+        }
+        self.set_name(&mut manifest).ok()
     }
 }
 
@@ -167,11 +170,4 @@ fn drop_originals_bookkeeping(manifest: &mut Value, written: Option<&Tree>) {
         let is_claim = |key: &str| is_copy && CLAIMS.iter().any(|prefix| key.starts_with(prefix));
         annotations.retain(|key, _| !(key.starts_with(ANNOTATION_PREFIX) || is_claim(key)) || is_written(key));
     }
-}
-
-/// Whether `ready` would judge the object by a status from before its last change, and does not look to that itself.
-fn is_premature(ready: &Program, live: &Object) -> bool {
-    let of_status = || ready.reads.iter().filter(|read| read.root == "self" && read.key(0) == Some("status"));
-    let is_blind = of_status().next().is_some() && of_status().all(|read| read.key(1) != Some("observedGeneration"));
-    is_blind && !live.health.is_ready() && kinds::is_behind(&live.to_json())
 }

@@ -9,10 +9,10 @@ use super::context;
 use super::names::PublicNames;
 use super::template::retention;
 use crate::object::Object;
-use crate::plan::problem::{Awaited, StepIndex};
+use crate::plan::problem::{Awaited, Detail, StepIndex};
 use crate::plan::{HIDDEN, Mask, Operator};
-use crate::rule::{Action, Child, Rule, Step};
-use crate::template::{Budget, Context, Data, Loop, Program, Read, RenderError, Tree};
+use crate::rule::{Action, Child, Rule, Step, late};
+use crate::template::{Budget, Context, Data, Gap, Guard, Loop, Program, Read, RenderError, Tree};
 
 /// The objects that one parent may have as children, and the objects that it may look up by name.
 const MAX_OBJECTS: usize = 1000;
@@ -65,8 +65,8 @@ impl Evaluated {
 
 /// The objects that a child or lookup stands for.
 pub enum Items {
-    /// A context for each, after `for` and `if`.
-    Each(Vec<Context>),
+    /// A context for each, after `for` and `if`; or why its `if` cannot be told.
+    Each(Vec<Result<Context, Detail>>),
     /// The step reads something that is not there.
     Waiting(Presence),
 }
@@ -83,20 +83,22 @@ pub struct Values<'a> {
     budget: Budget,
     /// By step, for those that have been evaluated.
     steps: Vec<Evaluated>,
+    /// The vars that wait for a value.
+    waiting: Vec<StepIndex>,
 }
 
 impl<'a> Values<'a> {
     pub fn new(operator: &'a Operator, parent: Value) -> Values<'a> {
         let secret_parent = operator.rule.watch.kind.is_secret().then(|| parent.clone());
         let base = context::of_parent(parent, operator);
-        let (read, budget, steps) = Default::default();
-        Values { operator, secret_parent, context: base.clone(), base, read, budget, steps }
+        let (read, budget, steps, waiting) = Default::default();
+        Values { operator, secret_parent, context: base.clone(), base, read, budget, steps, waiting }
     }
 
     /// A live object as templates read it.
-    pub fn observe(&mut self, object: Arc<Object>, is_ready: bool) -> Data {
+    pub fn observe(&mut self, object: Arc<Object>, is_ready: Option<bool>) -> Data {
         self.read.push(object.clone());
-        Data::live(object, is_ready)
+        Data::judged(object, is_ready)
     }
 
     pub fn observed(&self) -> &[Arc<Object>] {
@@ -142,14 +144,56 @@ impl<'a> Values<'a> {
         let presence = self.presence(&step.inputs.steps);
         let data = match tree.render(&self.context, &mut self.budget) {
             Ok(value) => value.map(|value| Data::json(&value)).unwrap_or_default(),
-            Err(_) if presence.awaited().is_some() => Data::default(),
-            // Only a reader that gets to it fails, so a var may assume what its reader's `if` has checked.
-            Err(error) if self.rule().inputs().any(|inputs| inputs.steps.contains(&index)) => {
-                Data::failure(format!("{}: {error}, read here", step.label()))
-            }
-            Err(error) => return Err(error),
+            Err(error) => match self.awaited(&error, &self.context.clone()) {
+                Some(value) => {
+                    self.waiting.push(index);
+                    Data::awaiting(&value)
+                }
+                None if presence.awaited().is_some() => Data::default(),
+                // Only a reader that gets to it fails, so a var may assume what its reader's `if` has checked.
+                None if self.rule().inputs().any(|inputs| inputs.steps.contains(&index)) => {
+                    Data::failure(format!("{}: {error}, read here", step.label()))
+                }
+                None => return Err(error),
+            },
         };
         Ok(Evaluated { data, ..Evaluated::without_data(presence) })
+    }
+
+    /// The name of the value whose absence caused the error that was just met, if that is a reason to wait.
+    pub fn awaited(&mut self, error: &RenderError, context: &Context) -> Option<String> {
+        let fault = self.budget.take_fault(&error.place)?;
+        let mut waits = fault.uses.iter().filter(|it| it.guard == Guard::Wait).map(|it| &it.read);
+        let lacking = waits.find(|read| context.lacks(read)).map(Read::spelling);
+        match fault.gap {
+            Some(Gap::Passed(value)) => Some(value),
+            Some(Gap::Awaited) => Some(lacking.unwrap_or_else(|| format!("the value at {}", error.place.brief()))),
+            // Where `wait` gives none, what follows it may fail on that.
+            _ if context.is_lenient() && lacking.is_some() => lacking,
+            Some(Gap::InText) => {
+                let statuses = late::unguarded_statuses(self.rule(), &fault.uses, &|read| context.lacks(read));
+                statuses.first().map(Read::spelling)
+            }
+            None => None,
+        }
+    }
+
+    /// The error that was just met, as a problem.
+    pub fn explain(&mut self, error: RenderError, context: &Context) -> Detail {
+        self.awaited(&error, context).map_or_else(|| Detail::Render(error.into()), Detail::Late)
+    }
+
+    /// From here on `wait` gives none, in vars too, since a status never waits.
+    pub fn stop_waiting(&mut self) {
+        let waiting = std::mem::take(&mut self.waiting);
+        (self.base, self.context) = (self.base.lenient(), self.context.lenient());
+        for index in waiting {
+            let step = &self.rule().steps[index];
+            let Action::Var(tree) = &step.action else { continue };
+            let value = tree.render(&self.context, &mut self.budget).ok().flatten();
+            self.steps[index].data = value.map(|value| Data::json(&value)).unwrap_or_default();
+            self.context = bind(self.rule(), &self.context, step, self.steps.iter().map(|step| &step.data));
+        }
     }
 
     /// What `for` and `if` rule out waits for nothing. `others` is how many objects count against the limit already.
@@ -159,21 +203,24 @@ impl<'a> Values<'a> {
         each: Option<&Loop>,
         when: Option<&Program>,
         others: usize,
-    ) -> Result<Items, RenderError> {
+    ) -> Result<Items, Detail> {
         let presence = self.presence(&step.inputs.steps);
         if each.map(|each| &each.items).into_iter().chain(when).any(|program| self.reads_missing(step, &program.reads))
         {
             return Ok(Items::Waiting(presence));
         }
-        let mut contexts = Vec::new();
-        for context in Loop::contexts(each, &self.context, &mut self.budget)? {
-            if when.map_or(Ok(true), |when| when.holds(&context, &mut self.budget))? {
-                contexts.push(context);
+        let (outer, mut contexts) = (self.context.clone(), Vec::new());
+        for context in Loop::contexts(each, &outer, &mut self.budget).map_err(|error| self.explain(error, &outer))? {
+            match when.map_or(Ok(true), |when| when.holds(&context, &mut self.budget)) {
+                Ok(false) => {}
+                Ok(true) => contexts.push(Ok(context)),
+                Err(error) if each.is_some() => contexts.push(Err(self.explain(error, &context))),
+                Err(error) => return Err(self.explain(error, &context)),
             }
         }
         if contexts.len() + others > MAX_OBJECTS {
             let message = format!("this is past the limit of {MAX_OBJECTS} objects for one parent");
-            return Err(RenderError::new(&step.place, message));
+            return Err(Detail::Render(RenderError::new(&step.place, message).into()));
         }
         let must_wait = presence.awaited().is_some() && !contexts.is_empty();
         Ok(if must_wait { Items::Waiting(presence) } else { Items::Each(contexts) })
@@ -232,6 +279,7 @@ impl<'a> Values<'a> {
             secret(&mut parent);
             context::of_parent(parent, self.operator)
         });
+        let parent = parent.map(|it| if self.base.is_lenient() { it.lenient() } else { it });
         let (mut context, mut given) = (parent.unwrap_or_else(|| self.base.clone()), Vec::new());
         for (step, Evaluated { data, .. }) in self.rule().steps.iter().zip(&self.steps) {
             given.push(match &step.action {

@@ -45,7 +45,10 @@ impl Declared {
 /// Also notes in the record what is declared. What cannot be known, as all is without `values`, stays as it was.
 pub fn declare(parent: &Parent, values: Option<&mut Values>, record: &mut Record, journal: &mut Journal) -> Declared {
     let rule = parent.identity().rule;
-    let mut renderer = values.map(|values| Renderer { public: values.public_context(journal.mask()), values });
+    let mut renderer = values.map(|values| {
+        values.stop_waiting();
+        Renderer { public: values.public_context(journal.mask()), values }
+    });
 
     let mut fields: Map<String, Value> = record.fields.iter().map(|key| (key.clone(), Value::Null)).collect();
     for (index, part) in rule.status.iter().enumerate() {
@@ -97,7 +100,7 @@ impl Renderer<'_, '_> {
             return None;
         }
         let rendered = part.tree.render(&self.context(Exposure::secret_if(part.inputs.secret)), self.values.budget());
-        Some(unless_missing(rendered, &presence).map(Option::unwrap_or_default))
+        Some(self.unless_missing(rendered, &presence).map(Option::unwrap_or_default))
     }
 
     /// Likewise.
@@ -107,12 +110,12 @@ impl Renderer<'_, '_> {
             return Ok(None);
         }
         let holds = condition.when.truth(&self.context(Exposure::Public), self.values.budget());
-        let holds = unless_missing(holds, &presence)?;
+        let holds = self.unless_missing(holds, &presence)?;
         let exposure = Exposure::secret_if(condition.may_show_secret);
         let context = self.context(exposure);
         let [reason, message] = [&condition.reason, &condition.message].map(|tree| {
             let text = tree.as_ref().map_or(Ok(None), |tree| tree.render_text(&context, self.values.budget()));
-            let text = unless_missing(text, &presence)?.filter(|text| !text.is_empty());
+            let text = self.unless_missing(text, &presence)?.filter(|text| !text.is_empty());
             Ok(text.map(|text| shorten(mask.show_text(&text.into(), exposure))))
         });
         let name = condition.name.clone();
@@ -123,8 +126,19 @@ impl Renderer<'_, '_> {
             name,
         }))
     }
-}
 
-fn unless_missing<T>(result: Result<Option<T>, RenderError>, presence: &Presence) -> Result<Option<T>, RenderError> {
-    result.or_else(|error| if presence.awaited().is_some() { Ok(None) } else { Err(error) })
+    fn unless_missing<T>(
+        &mut self,
+        result: Result<Option<T>, RenderError>,
+        presence: &Presence,
+    ) -> Result<Option<T>, RenderError> {
+        result.or_else(|error| {
+            let context = self.values.context().clone();
+            if presence.awaited().is_some() || self.values.awaited(&error, &context).is_some() {
+                Ok(None)
+            } else {
+                Err(error)
+            }
+        })
+    }
 }

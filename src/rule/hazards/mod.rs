@@ -3,6 +3,7 @@
 mod breeding;
 mod children;
 mod sources;
+mod statuses;
 
 use super::{Rule, RuleSet};
 use crate::yaml::{self, Diagnostic, Diagnostics, Node};
@@ -16,6 +17,7 @@ pub(crate) fn diagnose(set: &RuleSet) -> Vec<Diagnostic> {
         if let Some(rule) = set.rules.iter().find(|rule| is_written_in(rule, &document)) {
             unnamed(rule, &document).into_iter().for_each(|warning| found.push(warning));
             children::check(rule, &document, &mut found);
+            statuses::check(rule, &set.rules, &mut found);
         }
     }
     breeding::check(&set.rules, &mut found);

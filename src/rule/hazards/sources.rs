@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::rule::{Action, Rule};
-use crate::template::{Program, Read, Tree};
+use crate::rule::Rule;
+use crate::rule::late::var;
+use crate::template::{Program, Read};
 
 /// The reads, with each read of a var replaced by what that part of the var reads. Mere tests are left out.
 pub(super) fn behind_vars<'a>(rule: &'a Rule, mut reads: Vec<&'a Read>) -> Vec<&'a Read> {
@@ -18,20 +19,6 @@ pub(super) fn behind_vars<'a>(rule: &'a Rule, mut reads: Vec<&'a Read>) -> Vec<&
         }
     }
     sources
-}
-
-/// The smallest written part of a var that holds what is read, and whether the read is of exactly that part.
-pub(super) fn var<'a>(rule: &'a Rule, read: &Read) -> Option<(&'a Tree, bool)> {
-    let step = rule.steps.iter().find(|step| read.key(0).is_some() && step.is_read_by(read))?;
-    let Action::Var(whole) = &step.action else { return None };
-    let mut tree = whole;
-    for depth in 1..read.path.len() {
-        match read.key(depth).and_then(|key| tree.get(key)) {
-            Some(part) => tree = part,
-            None => return Some((tree, false)),
-        }
-    }
-    Some((tree, true))
 }
 
 /// The one path that the expression consists of, if it is nothing more.
