@@ -55,6 +55,14 @@ pub(super) fn all(rule: &Rule) -> Vec<&Read> {
     rule.steps.iter().flat_map(of_step).chain(of_reports(rule)).collect()
 }
 
+/// Every program of the steps, the status and the conditions.
+pub(super) fn all_programs(rule: &Rule) -> impl Iterator<Item = &Program> {
+    let texts = rule.conditions.iter().flat_map(|condition| condition.reason.iter().chain(&condition.message));
+    let reports = rule.status.iter().map(|part| &part.tree).chain(texts).flat_map(Tree::programs);
+    let tests = rule.conditions.iter().map(|condition| &condition.when);
+    rule.steps.iter().flat_map(programs).chain(reports).map(|(program, _)| program).chain(tests)
+}
+
 pub(super) fn check(rule: &Rule, imports: &Imports, found: &mut Diagnostics) {
     let in_steps = rule.steps.iter().flat_map(|step| of_step(step).into_iter().map(move |read| (read, Some(step))));
     for (read, step) in in_steps.chain(of_reports(rule).map(|read| (read, None))) {

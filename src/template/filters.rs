@@ -9,7 +9,7 @@ use minijinja::{AutoEscape, Environment, Error, State, UndefinedBehavior, Value}
 use serde_json::Value as Json;
 
 use super::data::{self, Budget, from_json, invalid, is_none, to_text};
-use super::{JsonPath, weigh};
+use super::{JsonPath, attribute, cidr, flatten, quantity, search, version, weigh};
 use crate::kinds::Shape;
 use crate::object::{self, digest, json};
 use crate::yaml::{self, Source};
@@ -39,6 +39,7 @@ pub(super) const FILTERS: &[&str] = &[
     "bool",
     "capitalize",
     "chain",
+    "cidr_subnet",
     "condition",
     "count",
     "d",
@@ -48,6 +49,7 @@ pub(super) const FILTERS: &[&str] = &[
     "e",
     "escape",
     "first",
+    "flatten",
     "float",
     "format",
     "from_json",
@@ -68,6 +70,9 @@ pub(super) const FILTERS: &[&str] = &[
     "merge",
     "min",
     "pprint",
+    "quantity",
+    "regex_findall",
+    "regex_replace",
     "reject",
     "rejectattr",
     "replace",
@@ -85,6 +90,7 @@ pub(super) const FILTERS: &[&str] = &[
     "sum",
     "title",
     "to_json",
+    "to_quantity",
     "to_yaml",
     "tojson",
     "trim",
@@ -119,6 +125,7 @@ pub(super) const TESTS: &[&str] = &[
     "lower",
     "lt",
     "mapping",
+    "matching",
     "ne",
     "none",
     "number",
@@ -133,6 +140,7 @@ pub(super) const TESTS: &[&str] = &[
     "true",
     "undefined",
     "upper",
+    "version",
 ];
 
 pub(super) const FUNCTIONS: &[&str] = &["dict", "namespace", "range"];
@@ -237,6 +245,19 @@ pub(super) static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(||
         let text = yaml::write(&to_json(state, value)?).map_err(|_| invalid("to_yaml: the value cannot be written"))?;
         Ok::<_, Error>(text)
     });
+    env.add_filter("attr", attribute::attr);
+    env.add_filter("map", attribute::map);
+    env.add_filter("selectattr", attribute::choosing(minijinja::filters::selectattr));
+    env.add_filter("rejectattr", attribute::choosing(minijinja::filters::rejectattr));
+    env.add_filter("sort", attribute::sort);
+    env.add_filter("cidr_subnet", cidr::subnet);
+    env.add_filter("flatten", flatten::flatten);
+    env.add_filter("quantity", quantity::to_number);
+    env.add_filter("to_quantity", quantity::to_text);
+    env.add_filter("regex_findall", search::find_all);
+    env.add_filter("regex_replace", search::replace);
+    env.add_test("matching", search::is_matching);
+    env.add_test("version", version::is_version);
     add_text_filter(&mut env, "string", |text| Ok(text.into()));
     add_text_filter(&mut env, "sha256", |text| Ok(digest::sha256_hex(text.as_bytes()).into()));
     add_text_filter(&mut env, "b64encode", |text| Ok(BASE64_STANDARD.encode(text).into()));
@@ -351,8 +372,8 @@ fn join(state: &State, items: &Value, separator: Option<&str>, kwargs: Kwargs) -
     kwargs.assert_all_used()?;
     let mut text = String::new();
     for (index, item) in items.try_iter()?.checked().enumerate() {
-        let item =
-            attribute.into_iter().flat_map(|path| path.split('.')).try_fold(item?, |item, key| item.get_attr(key))?;
+        let mut keys = attribute.into_iter().flat_map(|path| path.split('.'));
+        let item = keys.try_fold(item?, |item, key| attribute::attr(&item, &key.into()))?;
         let (separator, item) = (separator.filter(|_| index > 0).unwrap_or_default(), to_text(&item)?);
         state.consume_fuel(1 + (separator.len() + item.len()) as u64 / 64)?;
         text.extend([separator, &item]);

@@ -1,18 +1,27 @@
 //! A YAML tree plus a context gives JSON. Jinja runs only inside strings, so data can never change the tree's shape.
 
+mod attribute;
+mod cidr;
 mod compile;
 mod condition;
 mod data;
 mod filters;
+mod flatten;
 mod gap;
 pub(crate) mod health;
 mod jsonpath;
+mod literals;
 mod path;
+mod pattern;
 mod program;
+mod quantity;
+mod re2;
 mod reads;
 mod render;
 mod rewrite;
+mod search;
 mod uses;
+mod version;
 mod waiting;
 mod weigh;
 
@@ -23,5 +32,6 @@ pub use data::{Budget, Context, Data};
 pub(crate) use gap::Gap;
 pub use jsonpath::JsonPath;
 pub use path::Read;
-pub(crate) use path::{Guard, Use};
+pub(crate) use path::{Guard, Taken, Use};
+pub(crate) use pattern::Pattern;
 pub use program::{Program, RenderError};

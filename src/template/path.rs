@@ -43,6 +43,15 @@ impl Read {
 pub(crate) struct Use {
     pub read: Read,
     pub guard: Guard,
+    pub taken: Taken,
+}
+
+/// What a program takes a value for.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Taken {
+    AsItIs,
+    /// It goes into arithmetic, or is compared for order.
+    AsNumber,
 }
 
 /// What a program does about a value that is none.

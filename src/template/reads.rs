@@ -1,11 +1,10 @@
 //! What a template reads and calls, found from its syntax, so that mistakes show at load and not at render.
 
-use minijinja::machinery::ast::{BinOpKind, Call, CallArg, Expr, Macro, Spanned, Stmt, UnaryOpKind};
+use minijinja::machinery::ast::{BinOpKind, Call, CallArg, CompareOpKind, Expr, Macro, Spanned, Stmt, UnaryOpKind};
 
-use super::JsonPath;
 use super::filters::{FILTERS, FUNCTIONS, NOTHING, ONCE, TESTS};
 use super::uses::{self, Local, literal};
-use super::{Guard, Read, Use};
+use super::{Guard, JsonPath, Read, Taken, Use, literals};
 use crate::yaml::{Diagnostic, Diagnostics, Place, nearest, suggest};
 
 pub(super) struct Reader<'a> {
@@ -122,14 +121,21 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn expression(&mut self, expression: &Expr, tested: bool) {
+        self.value(expression, tested, Taken::AsItIs);
+    }
+
+    fn value(&mut self, expression: &Expr, tested: bool, taken: Taken) {
         let outer = self.guard;
         self.guard = uses::guard(expression).unwrap_or(outer);
         // Of any other value, only a message would tell.
-        let matters = |read: &Read| matches!(&*read.root, "children" | "vars") || self.guard == Guard::Wait;
+        let matters = |read: &Read| {
+            matches!(&*read.root, "children" | "vars") || self.guard == Guard::Wait || taken == Taken::AsNumber
+        };
         if let Some(read) = self.source(expression).filter(matters) {
             self.uses.push(Use {
                 read,
                 guard: if tested && self.guard != Guard::Wait { Guard::Tested } else { self.guard },
+                taken,
             });
         }
         self.operands(expression, tested);
@@ -146,13 +152,20 @@ impl<'a> Reader<'a> {
             }
             Expr::UnaryOp(unary) => self.expression(&unary.expr, tested || matches!(unary.op, UnaryOpKind::Not)),
             Expr::BinOp(binary) => {
-                use BinOpKind::{Eq, Gt, Gte, In, Lt, Lte, Ne};
-                self.all(
-                    [&binary.left, &binary.right],
-                    tested || matches!(binary.op, Eq | Ne | Lt | Lte | Gt | Gte | In),
-                );
+                use BinOpKind::{Concat, Eq, Gt, Gte, In, Lt, Lte, Ne, ScAnd, ScOr};
+                let tested = tested || matches!(binary.op, Eq | Ne | Lt | Lte | Gt | Gte | In);
+                let taken = match binary.op {
+                    Eq | Ne | In | Concat | ScAnd | ScOr => Taken::AsItIs,
+                    _ => Taken::AsNumber,
+                };
+                [&binary.left, &binary.right].into_iter().for_each(|operand| self.value(operand, tested, taken));
             }
-            Expr::Compare(chain) => self.all(chain.ops.iter().map(|op| &op.expr).chain([&chain.expr]), true),
+            Expr::Compare(chain) => {
+                use CompareOpKind::{Gt, Gte, Lt, Lte};
+                let is_order = chain.ops.iter().all(|op| matches!(op.op, Lt | Lte | Gt | Gte));
+                let taken = if is_order { Taken::AsNumber } else { Taken::AsItIs };
+                chain.ops.iter().map(|op| &op.expr).chain([&chain.expr]).for_each(|it| self.value(it, true, taken));
+            }
             Expr::IfExpr(choice) => {
                 self.expression(&choice.test_expr, true);
                 self.all(choice.false_expr.iter().chain([&choice.true_expr]), tested);
@@ -165,6 +178,7 @@ impl<'a> Reader<'a> {
             }
             Expr::Test(test) => {
                 self.known("test", test.name, TESTS);
+                self.check_literal_argument(test.name, &test.args);
                 self.expression(&test.expr, true);
                 self.arguments(&test.args, true);
             }
@@ -202,7 +216,8 @@ impl<'a> Reader<'a> {
                 }
                 Expr::Var(var) => {
                     path.reverse();
-                    return self.reads.push(Read { root: var.id.into(), path, tested, place: self.place.clone() });
+                    let place = self.place.clone();
+                    return self.reads.push(Read { root: var.id.into(), path, tested, place });
                 }
                 other => return self.expression(other, tested),
             }
@@ -232,6 +247,7 @@ impl<'a> Reader<'a> {
     }
 
     fn check_literal_argument(&mut self, filter: &str, arguments: &[CallArg]) {
+        literals::check(filter, arguments, self.place).into_iter().for_each(|fault| self.found.push(fault));
         let at = usize::from(matches!(filter, "selectattr" | "rejectattr"));
         let Some(CallArg::Pos(argument)) = arguments.get(at) else { return };
         let Some(text) = literal(argument) else { return };

@@ -165,3 +165,41 @@ conditions: {Found: {when: 'true', message: '{{ lookups.t }}'}}";
         assert_eq!(marks, [exposed; 3], "{query}");
     }
 }
+
+#[test]
+fn comparing_or_computing_with_a_bare_quantity_is_a_warning() {
+    let rule = "watch: {apiVersion: example.com/v1, kind: Widget}
+crd:
+  spec: {memory: quantity, disks: '[]quantity', port: intOrString, resources: k8s.ResourceRequirements}
+vars:
+  memory: '{{ spec.memory }}'
+  bytes: '{{ spec.memory | quantity }}'
+";
+    for (expression, warns) in [
+        ("spec.memory > '1Gi'", true),
+        ("2 * parent.spec.memory", true),
+        ("1 < spec.disks[0] <= 2", true),
+        ("spec.resources.limits.cpu / 2", true),
+        ("vars.memory - 1", true),
+        ("spec.disks | first > 1", true),
+        ("vars.bytes - 1", false),
+        ("spec.memory | quantity * 2", false),
+        ("spec.memory == '1Gi' or spec.memory ~ 'B'", false),
+        ("spec.disks + ['1Gi']", false),
+        ("spec.port + 1", false),
+    ] {
+        assert_warns(&format!("{rule}  a: \"{{{{ {expression} }}}}\""), warns.then_some("is a quantity"));
+    }
+}
+
+#[test]
+fn a_pattern_or_replacement_that_cannot_mean_what_it_says_is_a_warning() {
+    for (arguments, wanted) in [
+        (r"'\bweb', ''", Some("is a backspace")),
+        (r"'(a)', '\1'", Some("not a group")),
+        ("'(a)', '$1_b'", Some("no group `1_b`")),
+        (r"'\\b(?P<x>a)', '${1}_$x$$y'", None),
+    ] {
+        assert_warns(&format!("{OWN}vars:\n  a: >-\n    {{{{ metadata.name | regex_replace({arguments}) }}}}"), wanted);
+    }
+}

@@ -199,3 +199,14 @@ fn a_json_path_that_would_visit_too_much_is_refused() {
     assert_refused(&text("{{ spec | jsonpath('$..a..a..a') }}"), "limit");
     assert_refused(&text(&format!("{{{{ spec | jsonpath(\"${}\") }}}}", "[?@[']]]']".repeat(40))), "limit");
 }
+
+#[test]
+fn patterns_that_are_slow_to_compile_or_to_search_or_that_multiply_text_are_refused() {
+    assert_too_much_work(&[
+        "{% for i in range(99999) if 'a' is matching('.{999}' ~ i) %}{% endfor %}",
+        "{{ ('ab' * 500000) is matching('[ab]*a[ab]{999}c') }}",
+        "{{ ('A' * 500000) | regex_findall('.*[^A-Z]|[A-Z]') }}",
+        "{{ ('x' * 9999) | regex_replace('', 'x' * 99999) }}",
+        "{{ ('x' * 99999) | regex_replace('.+', '$0' * 9999) }}",
+    ]);
+}

@@ -1,10 +1,10 @@
 //! The markers of a SimpleSchema field.
 
-use regex::Regex;
 use serde_json::{Value, json};
 
 use super::field::{Field, default_to};
 use super::{VALIDATIONS, apply_defaults, cel, validate};
+use crate::template::Pattern;
 use crate::yaml::{self, Diagnostic, Diagnostics, Place, Source, suggest};
 
 /// Each marker, with the OpenAPI types that can have it; empty for any.
@@ -127,7 +127,7 @@ fn set(name: &str, value: &str, field: &mut Field) -> Result<(), String> {
             schema[name] = value.parse::<u32>().map_err(|_| "write a whole number")?.into();
         }
         "pattern" => {
-            Regex::new(value).map_err(|_| "write a regular expression in RE2's syntax")?;
+            Pattern::new(value).map_err(|fault| format!("write a regular expression in RE2's syntax; {fault}"))?;
             schema[name] = value.into();
         }
         "enum" => {

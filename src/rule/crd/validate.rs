@@ -1,11 +1,11 @@
 //! Defaulting and validating a value as the API server would.
 
-use regex::Regex;
 use serde_json::Value;
 
 use super::cel::{is_within_limits, on_large_stack};
 use super::{PRESERVE, VALIDATIONS};
 use crate::object::json;
+use crate::template::Pattern;
 use crate::yaml::suggest;
 
 /// Drops nulls, and fills in what is absent and has a default.
@@ -126,7 +126,7 @@ fn constraints(schema: &Value, value: &Value) -> Vec<String> {
         faults.push(format!("must be one of {}", choices.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")));
     }
     if let Some((pattern, text)) = schema["pattern"].as_str().zip(value.as_str())
-        && Regex::new(pattern).is_ok_and(|regex| !regex.is_match(text))
+        && Pattern::new(pattern).is_ok_and(|pattern| !pattern.is_match(text))
     {
         faults.push(format!("must match {pattern}"));
     }
