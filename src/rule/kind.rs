@@ -1,10 +1,17 @@
 //! Reading the kind, the plural and the scope that a watch, a lookup, a child or a CRD names.
 
+use super::keys;
 use super::section::Section;
-use super::{DeclaredScope, keys};
 use crate::kinds::{self, Kind};
 use crate::object::{is_dns_subdomain, is_dns_word};
-use crate::yaml::{Diagnostic, Diagnostics, Node, nearest};
+use crate::yaml::{Diagnostic, Diagnostics, Node, Place, nearest};
+
+#[derive(Debug)]
+pub(crate) struct DeclaredScope {
+    pub kind: Kind,
+    pub namespaced: bool,
+    pub place: Place,
+}
 
 /// A literal `apiVersion` and `kind`. Their absence is for the caller to report.
 pub(super) fn parse(api_version: Option<&Node>, name: Option<&Node>, found: &mut Diagnostics) -> Kind {

@@ -29,6 +29,7 @@ use std::time::Duration;
 pub use duration::parse_duration;
 pub(crate) use hazards::diagnose;
 pub(crate) use health::built_in_health;
+pub(crate) use kind::DeclaredScope;
 pub use reserved::{ENGINE_CONDITIONS, RECORD_FIELD};
 pub use section::Section;
 pub use set::{RuleSet, load};
@@ -66,13 +67,6 @@ pub struct Rule {
     pub(crate) health: Table<Arc<Check>>,
     /// Each `scope` that it writes.
     pub(crate) scopes: Vec<DeclaredScope>,
-}
-
-#[derive(Debug)]
-pub(crate) struct DeclaredScope {
-    pub kind: Kind,
-    pub namespaced: bool,
-    pub place: Place,
 }
 
 #[derive(Debug)]
