@@ -113,7 +113,8 @@ impl Program {
                 if form == Form::Expression {
                     let expression = machinery::parse_expr(source)?;
                     reader.expression(&expression, false);
-                    path = reader.source(&expression).filter(|read| read.root == "children").map(Box::new);
+                    let is_traced = |read: &Read| matches!(&*read.root, "children" | "lookups" | "spec");
+                    path = reader.source(&expression).filter(is_traced).map(Box::new);
                     generator.compile_expr(&expression);
                 } else {
                     let template: ast::Stmt = machinery::parse(source, "rule", SYNTAX.clone())?;
