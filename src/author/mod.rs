@@ -2,4 +2,6 @@
 
 pub mod scaffold;
 pub mod schema;
+pub(crate) mod stand_in;
+mod status;
 pub mod testing;

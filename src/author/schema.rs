@@ -28,6 +28,8 @@ pub fn of_tests() -> Value {
     let mut schema = section(testing::CASE);
     schema["$schema"] = DRAFT.into();
     schema["title"] = "A bylaw test case".into();
+    schema["required"].as_array_mut().into_iter().for_each(|keys| keys.retain(|key| key != "expect"));
+    schema["anyOf"] = json!([{"required": ["expect"]}, {"required": ["steps"]}]);
     schema
 }
 

@@ -5,14 +5,20 @@ use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use futures_util::future::join_all;
+use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep};
 
-use super::output;
+use super::paint::count;
 use super::rules::RulesArg;
+use super::{dev_crds, dev_stand_in, output};
+use crate::author::stand_in::{self, StandIn};
 use crate::cluster::{Client, Connection};
+use crate::kinds::{self, Kind};
 use crate::rule::{self, RuleSet};
 use crate::sandbox::{Options, Process, Sandbox};
+use crate::yaml::Diagnostics;
 
 const POLL: Duration = Duration::from_millis(200);
 /// After this, a CRD that is still missing is left for kubectl to report.
@@ -20,14 +26,24 @@ const CRD_LIMIT: Duration = Duration::from_secs(60);
 
 /// Run rules on a throwaway local control plane
 #[derive(clap::Args)]
-#[command(after_help = "Example:
-  bylaw dev --rules rules --apply examples")]
+#[command(after_help = "Examples:
+  bylaw dev --rules rules --apply examples
+  bylaw dev --stand-in stand-in.yaml    Give other controllers' objects their statuses")]
 pub struct Args {
     #[command(flatten)]
     rules: RulesArg,
     /// Objects to apply at the start: a file, or a folder without its subfolders; repeat it for more
     #[arg(long, value_name = "PATH")]
     apply: Vec<PathBuf>,
+    /// A file that says what statuses to give the objects of kinds whose controllers are not there
+    #[arg(long, value_name = "FILE")]
+    stand_in: Option<PathBuf>,
+}
+
+/// What takes the place of other controllers.
+struct Foreign {
+    crds: Vec<Value>,
+    stand_ins: Vec<StandIn>,
 }
 
 impl Args {
@@ -40,6 +56,7 @@ impl Args {
         for path in &self.apply {
             path.metadata().with_context(|| format!("cannot apply {}", path.display()))?;
         }
+        let foreign = self.foreign(&rules)?;
 
         output::note("Starting etcd, kube-apiserver and kube-controller-manager on loopback.");
         let sandbox = Sandbox::start(Options::default())?;
@@ -50,7 +67,7 @@ impl Args {
                 biased;
                 _ = interrupt.recv() => Ok(()),
                 _ = terminate.recv() => Ok(()),
-                outcome = self.serve(&sandbox, &rules) => outcome,
+                outcome = self.serve(&sandbox, &rules, &foreign) => outcome,
             }
         })?;
         drop(sandbox);
@@ -58,8 +75,29 @@ impl Args {
         Ok(ExitCode::SUCCESS)
     }
 
+    fn foreign(&self, set: &RuleSet) -> Result<Foreign> {
+        let mut crds = dev_crds::among(&self.apply, &set.rules);
+        let Some(path) = &self.stand_in else { return Ok(Foreign { crds, stand_ins: Vec::new() }) };
+        // Its kinds are checked against the rules, so none may be missing.
+        if set.errors().next().is_some() {
+            self.rules.load()?;
+        }
+        let (defined, mut found) = (Vec::from_iter(crds.iter().flat_map(dev_crds::kinds)), Diagnostics::default());
+        let stand_ins = stand_in::read(path, &set.rules, &defined, &mut found);
+        let mistakes = found.errors();
+        found.into_sorted().iter().for_each(output::diagnostic);
+        ensure!(mistakes == 0, "{} has {}", path.display(), count(mistakes, "mistake"));
+        for it in stand_ins.iter().filter(|it| kinds::builtin(&it.kind).is_none()) {
+            if !defined.iter().any(|kind| kind.same_as(&it.kind)) {
+                output::note(&format!("{} gets a CRD that takes any fields, since --apply has none.", it.kind));
+                crds.push(it.open_crd(&set.rules));
+            }
+        }
+        Ok(Foreign { crds, stand_ins })
+    }
+
     /// Ends only if something fails.
-    async fn serve(&self, sandbox: &Sandbox, rules: &RuleSet) -> Result<()> {
+    async fn serve(&self, sandbox: &Sandbox, rules: &RuleSet, foreign: &Foreign) -> Result<()> {
         output::note(&format!(
             "A stand-in node reports pods as running and Jobs as finished. No container runs.\n\n\
              To look around from another terminal:\n\n  export KUBECONFIG={}\n  {} get all\n\n\
@@ -68,10 +106,15 @@ impl Args {
             quoted(&sandbox.programs().kubectl),
             self.rules.path.display(),
         ));
+        let connection =
+            Connection { kubeconfig: Some(sandbox.kubeconfig()), context: None, request_timeout: CRD_LIMIT };
+        let client = Client::connect(&connection).await?;
+        install(sandbox, &client, &foreign.crds).await.unwrap_or_else(|error| output::failure(&error));
         let mut run = bylaw(sandbox, "run --metrics-bind-address=0 --health-probe-bind-address=0")?;
         let mut engine = sandbox.spawn(run.arg("--rules").arg(&self.rules.path))?;
         let show = async {
-            timeout(CRD_LIMIT, wait_for_crds(sandbox, rules)).await.unwrap_or(Ok(()))?;
+            let own = rules.rules.iter().filter(|rule| rule.crd.is_some());
+            wait_for_kinds(&client, own.map(|rule| rule.watch.kind.clone())).await;
             for path in &self.apply {
                 // The cluster stays up, so that the mistake can be mended and applied by hand.
                 apply(sandbox, path).await.unwrap_or_else(|error| output::failure(&error));
@@ -79,8 +122,10 @@ impl Args {
             let _view = sandbox.spawn(&mut bylaw(sandbox, "status --all-namespaces --watch")?)?;
             std::future::pending().await
         };
+        let stand_ins = join_all(foreign.stand_ins.iter().map(|it| dev_stand_in::serve(&client, it)));
         tokio::select! {
             outcome = show => outcome,
+            _ = stand_ins, if !foreign.stand_ins.is_empty() => Ok(()),
             outcome = supervise(sandbox, &mut engine) => outcome,
         }
     }
@@ -106,22 +151,37 @@ async fn supervise(sandbox: &Sandbox, engine: &mut Process) -> Result<()> {
     }
 }
 
-async fn wait_for_crds(sandbox: &Sandbox, rules: &RuleSet) -> Result<()> {
-    let connection = Connection { kubeconfig: Some(sandbox.kubeconfig()), context: None, request_timeout: CRD_LIMIT };
-    let client = Client::connect(&connection).await?;
-    for rule in rules.rules.iter().filter(|rule| rule.crd.is_some()) {
-        while client.resource(&rule.watch.kind).await.is_err() {
-            client.forget(&rule.watch.kind);
-            sleep(POLL).await;
-        }
+async fn install(sandbox: &Sandbox, client: &Client, crds: &[Value]) -> Result<()> {
+    if crds.is_empty() {
+        return Ok(());
     }
+    let file = sandbox.folder().join("crds.json");
+    std::fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": crds}).to_string())?;
+    let result = kubectl_apply(sandbox, &file).output().await.context("cannot start kubectl")?;
+    ensure!(result.status.success(), "cannot install a CRD:\n{}", String::from_utf8_lossy(&result.stderr).trim_end());
+    wait_for_kinds(client, crds.iter().flat_map(dev_crds::kinds)).await;
     Ok(())
 }
 
-async fn apply(sandbox: &Sandbox, path: &Path) -> Result<()> {
+async fn wait_for_kinds(client: &Client, kinds: impl Iterator<Item = Kind>) {
+    let deadline = Instant::now() + CRD_LIMIT;
+    for kind in kinds {
+        while client.resource(&kind).await.is_err() && Instant::now() < deadline {
+            client.forget(&kind);
+            sleep(POLL).await;
+        }
+    }
+}
+
+fn kubectl_apply(sandbox: &Sandbox, path: &Path) -> tokio::process::Command {
     let mut kubectl = tokio::process::Command::from(sandbox.kubectl());
     // On the server, since a plain apply's first create of each new kind stalls for two seconds.
     kubectl.args(["apply", "--server-side", "--filename"]).arg(path).kill_on_drop(true);
+    kubectl
+}
+
+async fn apply(sandbox: &Sandbox, path: &Path) -> Result<()> {
+    let mut kubectl = kubectl_apply(sandbox, path);
     let mut retries = 0..3;
     loop {
         let result = kubectl.output().await.context("cannot start kubectl")?;

@@ -6,6 +6,8 @@ mod check;
 mod completions;
 mod connection;
 mod dev;
+mod dev_crds;
+mod dev_stand_in;
 mod diff;
 mod diff_view;
 mod input;

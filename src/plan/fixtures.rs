@@ -36,11 +36,19 @@ impl<'a> Fixtures<'a> {
         fixtures
     }
 
+    pub(crate) fn objects(&self) -> &[Value] {
+        &self.objects
+    }
+
+    pub(crate) fn objects_mut(&mut self) -> &mut Vec<Value> {
+        &mut self.objects
+    }
+
     fn crd_of(&self, kind: &Kind) -> Option<&'a crd::Crd> {
         scope::defining(kind, self.rules)?.crd.as_ref()
     }
 
-    fn describe(&self, kind: &Kind) -> Arc<Resource> {
+    pub(crate) fn describe(&self, kind: &Kind) -> Arc<Resource> {
         Arc::new(Resource {
             kind: kind.clone(),
             plural: kind.guess_plural(),
@@ -50,7 +58,7 @@ impl<'a> Fixtures<'a> {
     }
 
     /// As the API server would hold it.
-    fn as_stored(&self, mut object: Value) -> Value {
+    pub(crate) fn as_stored(&self, mut object: Value) -> Value {
         let kind = Kind::of(&object);
         let namespace = match (self.describe(&kind).namespaced, object["metadata"]["namespace"].as_str()) {
             (true, written) => json!(written.unwrap_or(self.namespace)),
@@ -73,12 +81,8 @@ impl<'a> Fixtures<'a> {
         self.plan_in_detail(operator, parent, preview).map(|report| report.outcome)
     }
 
-    pub(crate) fn plan_in_detail(
-        &self,
-        operator: &Operator,
-        parent: &Value,
-        preview: Preview,
-    ) -> Result<Report, Vec<String>> {
+    /// The parent as the API server would store it, or each fault that it would refuse it for.
+    pub(crate) fn validated(&self, operator: &Operator, parent: &Value) -> Result<Value, Vec<String>> {
         let mut parent = self.as_stored(parent.clone());
         let resource = self.describe(&operator.rule.watch.kind);
         let mut faults = Vec::new();
@@ -103,6 +107,17 @@ impl<'a> Fixtures<'a> {
         if !parent["metadata"]["deletionTimestamp"].is_null() && parent["metadata"]["finalizers"].is_null() {
             parent["metadata"]["finalizers"] = json!([super::finalizer(&operator.rule.name)]);
         }
+        Ok(parent)
+    }
+
+    pub(crate) fn plan_in_detail(
+        &self,
+        operator: &Operator,
+        parent: &Value,
+        preview: Preview,
+    ) -> Result<Report, Vec<String>> {
+        let parent = self.validated(operator, parent)?;
+        let (resource, name) = (self.describe(&operator.rule.watch.kind), Name::of(&parent));
         let mut world = self.clone();
         world.objects.retain(|other| !(Kind::of(other).same_as(&resource.kind) && Name::of(other) == name));
         world.objects.push(parent.clone());
@@ -121,7 +136,7 @@ impl<'a> Fixtures<'a> {
         Ok(super::reconcile_in_detail(&input, &mut memory, &mut world).now_or_never().expect("fixtures answer at once"))
     }
 
-    fn position(&self, kind: &Kind, name: &Name) -> Option<usize> {
+    pub(crate) fn position(&self, kind: &Kind, name: &Name) -> Option<usize> {
         self.objects
             .iter()
             .position(|it| it["kind"] == kind.name && Name::of(it) == *name && Kind::of(it).same_as(kind))

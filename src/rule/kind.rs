@@ -14,7 +14,7 @@ pub(crate) struct DeclaredScope {
 }
 
 /// A literal `apiVersion` and `kind`. Their absence is for the caller to report.
-pub(super) fn parse(api_version: Option<&Node>, name: Option<&Node>, found: &mut Diagnostics) -> Kind {
+pub(crate) fn parse(api_version: Option<&Node>, name: Option<&Node>, found: &mut Diagnostics) -> Kind {
     let mut literal = |node: Option<&Node>, key: &str, valid: fn(&str) -> bool, example: &str| {
         let (node, text) = node.and_then(|node| Some((node, found.keep(node.string())?)))?;
         let error = if text.contains("{{") || text.contains("{%") {

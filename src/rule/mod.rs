@@ -30,6 +30,7 @@ pub use duration::parse_duration;
 pub(crate) use hazards::diagnose;
 pub(crate) use health::built_in_health;
 pub(crate) use kind::DeclaredScope;
+pub(crate) use kind::parse as parse_kind;
 pub use reserved::{ENGINE_CONDITIONS, RECORD_FIELD};
 pub use section::Section;
 pub use set::{RuleSet, load};

@@ -101,6 +101,27 @@ fn dev_shows_the_examples_turning_ready_follows_an_edit_and_leaves_nothing_after
 }
 
 #[test]
+fn dev_stands_in_for_the_controller_of_a_network_with_its_crds_or_without() {
+    let file = |name: &str| repository(&format!("examples/network/{name}.yaml")).to_str().unwrap().to_owned();
+    let (rule, stand_in, parent) = (file("rule"), file("stand-in"), file("prod"));
+    // The VPC's alone, and after the parent.
+    let crd = tempfile::Builder::new().suffix(".yaml").tempfile().unwrap();
+    fs::write(&crd, fs::read_to_string(file("crds")).unwrap().split("---").next().unwrap()).unwrap();
+    let crd = crd.path().to_str().unwrap();
+    let dev = Dev::start(&["--rules", &rule, "--stand-in", &stand_in, "--apply", &parent, "--apply", crd]);
+    dev.prints(&["Subnet", "a CRD that takes any fields"]);
+    dev.prints(&["Network default/prod"]);
+    dev.kubectl("wait network/prod --for=condition=Ready --timeout=90s");
+    assert_says(&dev.kubectl("get vpcs"), &["ID", "vpc-"]);
+
+    dev.kubectl(r#"patch network/prod --type=merge --patch='{"spec": {"ports": [22], "zones": {"b": null}}}'"#);
+    dev.kubectl("wait securitygroup/prod --for='jsonpath={.status.observedGeneration}=2' --timeout=90s");
+    dev.kubectl("wait subnet/prod-b --for=delete --timeout=90s");
+    assert_says(&dev.kubectl("get vpc/prod --output=yaml"), &["stand-in.bylaw.dev/deletion-delay"]);
+    assert!(!dev.log().contains("error"), "{}", dev.log());
+}
+
+#[test]
 fn dev_leaves_nothing_when_it_is_killed_while_starting() {
     let dev = Dev::start(&[]);
     until("etcd and the API server", || dev.processes().len() >= 5);

@@ -1,4 +1,4 @@
-//! The three example operators, each installed by `bylaw manifests` and so held to its derived permissions.
+//! The WebApp, Postgres and Tenant examples, each installed by `bylaw manifests` and so held to its derived permissions.
 
 use crate::harness::*;
 use crate::packaging_pod::Pod;

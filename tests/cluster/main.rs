@@ -20,6 +20,7 @@ mod half_written;
 mod jobs;
 mod leadership;
 mod lookups;
+mod network;
 mod operators;
 mod ordering;
 mod outages;

@@ -85,7 +85,13 @@ fn the_schemas_admit_the_shipped_files_and_refuse_a_slip() {
         [("schema", "yaml", "template:", "templat:"), ("schema --tests", "test.yaml", "expect:", "expects:")]
     {
         let schema: Value = serde_json::from_str(&Project::with(&[]).succeeds(command)).unwrap();
-        for name in ["rules/memcached", "examples/postgres/rule", "examples/tenant/rule", "examples/webapp/rule"] {
+        for name in [
+            "rules/memcached",
+            "examples/postgres/rule",
+            "examples/network/rule",
+            "examples/tenant/rule",
+            "examples/webapp/rule",
+        ] {
             let text = std::fs::read_to_string(repository(&format!("{name}.{ending}"))).unwrap();
             assert!(documents(&text).iter().all(|it| admits(&schema, &schema, it)), "{name}");
             assert!(documents(&text.replace(right, wrong)).iter().all(|it| !admits(&schema, &schema, it)), "{name}");

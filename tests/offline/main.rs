@@ -17,6 +17,8 @@ mod properties;
 mod scaffold;
 mod shipped;
 mod spellings;
+mod stand_in;
+mod steps;
 mod templates;
 mod values;
 mod waiting;

@@ -7,24 +7,40 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::expect::{EXPECT, Expect};
+use super::step::{self, STEP, Step};
 use crate::kinds::Kind;
 use crate::object::json;
-use crate::plan::Preview;
+use crate::plan::{Fixtures, Operator, Preview};
 use crate::rule::Rule;
 use crate::rule::Section;
 use crate::rule::keys::{Form, Key, key, required};
 use crate::yaml::{self, Diagnostic, Diagnostics, Node, Place, Source, suggest};
 
-pub const CASE: &[Key] = &[
-    required("name", Form::String, "What the case shows, as a sentence."),
-    key("rule", Form::String, "The rule's name, where neither the parent's kind nor the file's name tells it."),
-    required("parent", Form::Any, "The parent, or the path of a file with it. Its kind and name may be left out."),
-    key("objects", Form::List(&Form::Any), "Objects that exist already: for lookups, and children with their status."),
-    key("env", Form::Named(&Form::Any), "Values of the operator's variables."),
-    key("assumeReady", Form::Boolean, "Each child is ready as soon as it is written."),
-    key("deleting", Form::Boolean, "The parent is being deleted."),
-    required("expect", Form::Section(EXPECT), "What must come of it."),
-];
+pub const CASE: &[Key] = &keys(true);
+/// Its steps have expectations of their own.
+const CASE_WITH_STEPS: &[Key] = &keys(false);
+
+const fn keys(needs_expect: bool) -> [Key; 9] {
+    [
+        required("name", Form::String, "What the case shows, as a sentence."),
+        key("rule", Form::String, "The rule's name, where neither the parent's kind nor the file's name tells it."),
+        required("parent", Form::Any, "The parent, or the path of a file with it. Its kind and name may be left out."),
+        key(
+            "objects",
+            Form::List(&Form::Any),
+            "Objects that exist already: for lookups, and children with their status.",
+        ),
+        key("env", Form::Named(&Form::Any), "Values of the operator's variables."),
+        key("assumeReady", Form::Boolean, "Each child is ready as soon as it is written."),
+        key("deleting", Form::Boolean, "The parent is being deleted."),
+        Key { required: needs_expect, ..key("expect", Form::Section(EXPECT), "What must come of it.") },
+        key(
+            "steps",
+            Form::List(&Form::Section(STEP)),
+            "What happens next: children get statuses, or the parent changes.",
+        ),
+    ]
+}
 
 const DEFAULT_NAME: &str = "example";
 
@@ -38,6 +54,7 @@ pub(super) struct Case<'a> {
     pub env: BTreeMap<&'a str, &'a str>,
     pub preview: Preview,
     pub expect: Expect<'a>,
+    pub steps: Vec<Step<'a>>,
 }
 
 impl<'a> Case<'a> {
@@ -49,12 +66,9 @@ impl<'a> Case<'a> {
             return None;
         }
         let errors = found.errors();
-        let section = Section::new(node, CASE, "a case", &node.place, found);
-        let mut objects = Vec::new();
-        for object in section.items("objects", found) {
-            found.keep(check_object(object));
-            objects.push(object.to_json());
-        }
+        let has_steps = node.entry("steps").is_some();
+        let section = Section::new(node, if has_steps { CASE_WITH_STEPS } else { CASE }, "a case", &node.place, found);
+        let mut objects = step::objects(&section, found);
         let written = section.get("parent")?;
         let mut parent = match written.as_str() {
             Some(path) => found.keep(parent_in_file(path, &written.place, rules, &mut objects))?,
@@ -71,9 +85,14 @@ impl<'a> Case<'a> {
             }
             env.extend(found.keep(entry.value.text()).map(|value| (entry.key.as_str(), value)));
         }
-        section.get("expect")?;
+        let expect = match section.get("expect") {
+            None if has_steps => Expect::default(),
+            None => return None,
+            Some(_) => Expect::parse(&section, EXPECT, rule, found)?,
+        };
         let case = Case {
-            expect: Expect::parse(&section, rule, found)?,
+            expect,
+            steps: Step::parse_all(&section, rule, found),
             name: section.string("name", found)?,
             place: section.place("name").clone(),
             parent_place: section.place("parent").clone(),
@@ -85,18 +104,26 @@ impl<'a> Case<'a> {
         };
         (found.errors() == errors).then_some(case)
     }
-}
 
-fn check_object(object: &Node) -> Result<(), Diagnostic> {
-    object.map()?;
-    for path in [&["apiVersion"][..], &["kind"], &["metadata", "name"]] {
-        let missing = || {
-            Diagnostic::error(&object.place, format!("this object has no `{}`", path.join(".")))
-                .help("each of `objects` has `apiVersion`, `kind` and `metadata.name`")
-        };
-        object.at(path).ok_or_else(missing)?.string()?;
+    /// The name of the snapshot after so many steps.
+    pub fn snapshot_name(&self, steps: usize) -> String {
+        if steps == 0 { self.name.into() } else { format!("{} (step {steps})", self.name) }
     }
-    Ok(())
+
+    pub fn has_snapshot(&self, name: &str) -> bool {
+        let mut all = std::iter::once(&self.expect).chain(self.steps.iter().map(|step| &step.expect)).enumerate();
+        all.any(|(steps, expect)| expect.snapshot.is_some() && self.snapshot_name(steps) == name)
+    }
+
+    /// The process's own variables are not read, so a case gives the same result anywhere.
+    pub fn operator(&self) -> Result<Operator, Diagnostic> {
+        Operator::new(self.rule.clone(), |name| self.env.get(name).map(|value| (*value).into()))
+            .map_err(|unset| Diagnostic::error(&self.place, unset.message).help("give it under the case's `env`"))
+    }
+
+    pub fn fixtures<'f>(&'f self, rules: &'f [Arc<Rule>]) -> Fixtures<'f> {
+        Fixtures::new(rules, self.parent["metadata"]["namespace"].as_str().unwrap_or("default"), self.objects.clone())
+    }
 }
 
 /// The first object of the file that a rule watches. The others join `objects`.

@@ -8,17 +8,25 @@ use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, Place, suggest};
 
 const IDS: Form = Form::List(&Form::String);
 
-pub const EXPECT: &[Key] = &[
-    key("children", Form::Named(&Form::Any), "A part of each child, by id; a list for a child with `for`."),
-    key("absent", IDS, "Children that are not wanted."),
-    key("waiting", IDS, "All the children that are held back, by `after` or by what they read."),
-    key("status", Form::Named(&Form::Any), "A part of the parent's status."),
-    key("conditions", Form::Named(&Form::Any), "By type: true, false, Unknown, or a part of the condition."),
-    key("paths", Form::Named(&Form::Any), "What each JSONPath finds in `children`, `status` and `conditions`."),
-    key("error", Form::String, "Words of the error: the parent is invalid, or cannot be rendered."),
-    key("snapshot", Form::Boolean, "Compares everything with what `bylaw test --update` recorded."),
-];
+const CHILDREN: Key =
+    key("children", Form::Named(&Form::Any), "A part of each child, by id; a list for a child with `for`.");
+const ABSENT: Key = key("absent", IDS, "Children that are not wanted.");
+const WAITING: Key = key("waiting", IDS, "All the children that are held back, by `after` or by what they read.");
+const STATUS: Key = key("status", Form::Named(&Form::Any), "A part of the parent's status.");
+const CONDITIONS: Key =
+    key("conditions", Form::Named(&Form::Any), "By type: true, false, Unknown, or a part of the condition.");
+const PATHS: Key =
+    key("paths", Form::Named(&Form::Any), "What each JSONPath finds in `children`, `status` and `conditions`.");
+const ERROR: Key = key("error", Form::String, "Words of the error: the parent is invalid, or cannot be rendered.");
+const SNAPSHOT: Key = key("snapshot", Form::Boolean, "Compares everything with what `bylaw test --update` recorded.");
+const DELETED: Key = key("deleted", IDS, "All the children that are deleted in this step, as `ID` or `ID/NAME`.");
+const GONE: Key = key("gone", Form::Boolean, "Whether the parent is gone.");
 
+pub const EXPECT: &[Key] = &[CHILDREN, ABSENT, WAITING, STATUS, CONDITIONS, PATHS, ERROR, SNAPSHOT];
+pub(super) const STEP_EXPECT: &[Key] =
+    &[CHILDREN, ABSENT, WAITING, STATUS, CONDITIONS, PATHS, ERROR, SNAPSHOT, DELETED, GONE];
+
+#[derive(Default)]
 pub(super) struct Expect<'a> {
     pub children: &'a [Entry],
     pub absent: Vec<(String, Place)>,
@@ -28,13 +36,16 @@ pub(super) struct Expect<'a> {
     pub paths: Vec<(JsonPath, &'a Entry)>,
     pub error: Option<(&'a str, &'a Place)>,
     pub snapshot: Option<&'a Place>,
+    pub deleted: Option<(Vec<String>, &'a Place)>,
+    pub gone: Option<(bool, &'a Place)>,
 }
 
 impl<'a> Expect<'a> {
-    pub fn parse(case: &Section<'a>, rule: &Rule, found: &mut Diagnostics) -> Option<Expect<'a>> {
+    pub fn parse(case: &Section<'a>, keys: &[Key], rule: &Rule, found: &mut Diagnostics) -> Option<Expect<'a>> {
         let errors = found.errors();
-        let section = case.section("expect", EXPECT, found)?;
+        let section = case.section("expect", keys, found)?;
         let waiting = section.strings("waiting", found);
+        let deleted = section.strings("deleted", found);
         let has_status = !section.entries("status", found).is_empty();
         let paths = section
             .entries("paths", found)
@@ -51,7 +62,14 @@ impl<'a> Expect<'a> {
             conditions: section.entries("conditions", found),
             error: section.string("error", found).filter(|it| !it.is_empty()).map(|it| (it, section.place("error"))),
             snapshot: section.flag("snapshot", found).then(|| section.place("snapshot")),
+            deleted: section
+                .get("deleted")
+                .map(|_| (deleted.iter().map(|(child, _)| child.clone()).collect(), section.place("deleted"))),
+            gone: section.get("gone").map(|_| (section.flag("gone", found), section.place("gone"))),
         };
+        for (child, place) in &deleted {
+            found.keep(check_id(child.split('/').next().unwrap_or_default(), place, rule));
+        }
         let written = expect.children.iter().map(|entry| (&entry.key, &entry.place));
         for (id, place) in written.chain(expect.absent.iter().chain(&waiting).map(|(id, place)| (id, place))) {
             found.keep(check_id(id, place, rule));
@@ -61,7 +79,7 @@ impl<'a> Expect<'a> {
             found.push(error.help("write `{}` if it need only exist, or list it under `absent`"));
         }
         if expect.is_empty() && found.errors() == errors {
-            let keys: Vec<&str> = EXPECT.iter().map(|key| key.name).collect();
+            let keys: Vec<&str> = keys.iter().map(|key| key.name).collect();
             let error = Diagnostic::error(case.place("expect"), "this case asserts nothing");
             found.push(error.help(format!("fill in one of {}", keys.join(", "))));
         }
@@ -74,10 +92,12 @@ impl<'a> Expect<'a> {
             && self.status.is_none()
             && self.error.is_none()
             && self.snapshot.is_none()
+            && self.deleted.is_none()
+            && self.gone.is_none()
     }
 }
 
-fn check_id(id: &str, place: &Place, rule: &Rule) -> Result<(), Diagnostic> {
+pub(super) fn check_id(id: &str, place: &Place, rule: &Rule) -> Result<(), Diagnostic> {
     let ids = || rule.children().map(|(step, _)| step.id.as_str());
     if ids().any(|known| known == id) {
         return Ok(());

@@ -1,5 +1,7 @@
 //! Holding what was planned for a case against what it expects.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::case::Case;
@@ -8,18 +10,27 @@ use super::matching::compare;
 use super::result::Planned;
 use super::snapshots::Snapshots;
 use super::{Failure, shown};
-use crate::yaml::{Content, Diagnostic, Entry, Node};
+use crate::yaml::{Content, Diagnostic, Entry, Node, Place};
 
-/// Each way in which `result` differs from what the case expects.
-pub(super) fn judge(case: &Case, result: &Planned, snapshots: &mut Snapshots) -> Vec<Failure> {
-    let expect = &case.expect;
+/// Each way in which `result` differs from what the case expects after so many of its steps.
+pub(super) fn judge(case: &Case, steps: usize, result: &Planned, snapshots: &mut Snapshots) -> Vec<Failure> {
+    let (expect, culprit) = match case.steps[..steps].last() {
+        Some(step) => (&step.expect, step.parent.map_or(step.place, |change| &change.place)),
+        None => (&case.expect, &case.parent_place),
+    };
     // After an error that was not expected, all else would fail too, and say less.
-    let mut failures = judge_errors(case, result);
+    let mut failures = judge_errors(expect, culprit, result);
     if !failures.is_empty() {
         return failures;
     }
     let view = &result.view;
-    judge_children(expect, result, &mut failures);
+    let remedy = if case.steps.is_empty() {
+        "add that to `objects`, or say `assumeReady: true` if it is another child"
+    } else {
+        "add that to `objects`, or to `statuses` if it is another child"
+    };
+    judge_children(expect, result, remedy, &mut failures);
+    judge_deletions(expect, result, &mut failures);
     if let Some(status) = expect.status {
         compare(status, &view["status"], "status", &status.place, &mut failures);
     }
@@ -34,15 +45,15 @@ pub(super) fn judge(case: &Case, result: &Planned, snapshots: &mut Snapshots) ->
             Ok(all) => compare(value, &all.iter().copied().cloned().collect(), key, place, &mut failures),
         }
     }
-    failures.extend(expect.snapshot.and_then(|place| snapshots.compare(case.name, view, place)));
+    failures.extend(expect.snapshot.and_then(|place| snapshots.compare(&case.snapshot_name(steps), view, place)));
     failures
 }
 
-fn judge_errors(case: &Case, result: &Planned) -> Vec<Failure> {
-    let Some((words, place)) = case.expect.error else {
-        let unexpected = |error: &String| {
-            Diagnostic::error(&case.parent_place, error).help("if that is meant, expect it with `error`").into()
-        };
+/// `culprit` is where an error that was not expected is pointed out.
+fn judge_errors(expect: &Expect, culprit: &Place, result: &Planned) -> Vec<Failure> {
+    let Some((words, place)) = expect.error else {
+        let unexpected =
+            |error: &String| Diagnostic::error(culprit, error).help("if that is meant, expect it with `error`").into();
         return result.errors.iter().map(unexpected).collect();
     };
     let errors: Vec<&str> = result.errors.iter().chain(&result.failed).map(String::as_str).collect();
@@ -56,17 +67,15 @@ fn judge_errors(case: &Case, result: &Planned) -> Vec<Failure> {
     }
 }
 
-fn judge_children(expect: &Expect, result: &Planned, failures: &mut Vec<Failure>) {
+fn judge_children(expect: &Expect, result: &Planned, remedy: &str, failures: &mut Vec<Failure>) {
     let children = &result.view["children"];
     let wait = |id: &str| result.waiting.iter().find(|(waiting, _)| waiting == id).map(|(_, why)| why);
     for Entry { key: id, place, value } in expect.children {
         let path = format!("children.{id}");
         match (&children[id], wait(id)) {
-            (Value::Null, Some(why)) => failures.push(
-                Diagnostic::error(place, format!("`{path}` is {why}"))
-                    .help("add that to `objects`, or say `assumeReady: true` if it is another child")
-                    .into(),
-            ),
+            (Value::Null, Some(why)) => {
+                failures.push(Diagnostic::error(place, format!("`{path}` is {why}")).help(remedy).into())
+            }
             (Value::Null, None) => {
                 failures.push(Diagnostic::error(place, format!("`{path}` is not wanted for this parent")).into());
             }
@@ -93,6 +102,26 @@ fn judge_children(expect: &Expect, result: &Planned, failures: &mut Vec<Failure>
             let diagnostic = Diagnostic::error(place, "these are not the children that wait");
             failures.push(Failure { diagnostic, texts: Some(texts) });
         }
+    }
+}
+
+fn judge_deletions(expect: &Expect, result: &Planned, failures: &mut Vec<Failure>) {
+    if let Some((written, place)) = &expect.deleted {
+        // Each is spelt as the case spells it, so that only what differs shows.
+        let spelt =
+            |(id, name): &(String, String)| if written.contains(id) { id.clone() } else { format!("{id}/{name}") };
+        let lines = |children: BTreeSet<String>| children.iter().map(|child| format!("{child}\n")).collect::<String>();
+        let texts = (lines(written.iter().cloned().collect()), lines(result.deleted.iter().map(spelt).collect()));
+        if texts.0 != texts.1 {
+            let diagnostic = Diagnostic::error(place, "these are not the children that are deleted in this step");
+            failures.push(Failure { diagnostic, texts: Some(texts) });
+        }
+    }
+    if let Some((is_gone, place)) = expect.gone.filter(|(is_gone, _)| *is_gone != result.is_parent_gone) {
+        let mut diagnostic =
+            Diagnostic::error(place, format!("the parent is {}", if is_gone { "still there" } else { "gone" }));
+        diagnostic.help = result.view["conditions"]["Ready"]["message"].as_str().filter(|_| is_gone).map(String::from);
+        failures.push(diagnostic.into());
     }
 }
 

@@ -4,9 +4,12 @@ mod case;
 mod expect;
 mod judge;
 mod matching;
+mod play;
 mod result;
 mod run;
+mod simulation;
 mod snapshots;
+mod step;
 
 use std::io;
 use std::path::{Path, PathBuf};

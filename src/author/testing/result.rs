@@ -6,9 +6,10 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Map, Value, json};
 
 use super::case::Case;
+use super::simulation::PARENT_UID;
 use crate::kinds::Kind;
 use crate::object::stamp;
-use crate::plan::{Fixtures, Operator, Reason, Report};
+use crate::plan::{Reason, Report};
 use crate::rule::Rule;
 use crate::yaml::Diagnostic;
 
@@ -22,21 +23,22 @@ pub(super) struct Planned {
     pub errors: Vec<String>,
     /// The children that have failed. That is a state which a case can set up, and no error of the rule.
     pub failed: Vec<String>,
+    /// The id and the name of each child that a step saw deleted.
+    pub deleted: Vec<(String, String)>,
+    pub is_parent_gone: bool,
 }
 
 pub(super) fn of(case: &Case, rules: &[Arc<Rule>]) -> Result<Planned, Diagnostic> {
-    // The process's own variables are not read, so a case gives the same result anywhere.
-    let operator = Operator::new(case.rule.clone(), |name| case.env.get(name).map(|value| (*value).into()))
-        .map_err(|unset| Diagnostic::error(&case.place, unset.message).help("give it under the case's `env`"))?;
-    let namespace = case.parent["metadata"]["namespace"].as_str().unwrap_or("default");
-    let fixtures = Fixtures::new(rules, namespace, case.objects.clone());
-    Ok(match fixtures.plan_in_detail(&operator, &case.parent, case.preview) {
-        Ok(report) => planned(case.rule, report),
-        Err(faults) => Planned { errors: faults, ..Planned::default() },
-    })
+    let report = case.fixtures(rules).plan_in_detail(&case.operator()?, &case.parent, case.preview);
+    Ok(report.map_or_else(refused, |report| planned(case.rule, report)))
 }
 
-fn planned(rule: &Rule, Report { outcome, problems, .. }: Report) -> Planned {
+/// Of a parent that is invalid.
+pub(super) fn refused(faults: Vec<String>) -> Planned {
+    Planned { errors: faults, ..Planned::default() }
+}
+
+pub(super) fn planned(rule: &Rule, Report { outcome, problems, .. }: Report) -> Planned {
     let mut result = Planned::default();
     let mut children = Map::new();
     for (step, child) in rule.children() {
@@ -79,6 +81,13 @@ fn readable(manifest: &Value) -> Value {
                 metadata.remove(part);
             }
         }
+    }
+    if let Some(metadata) = manifest["metadata"].as_object_mut()
+        && let Some(Value::Array(owners)) = metadata.get_mut("ownerReferences")
+        && owners.pop_if(|owner| owner["uid"] == PARENT_UID).is_some()
+        && owners.is_empty()
+    {
+        metadata.remove("ownerReferences");
     }
     if let Some(data) = manifest["data"].as_object().filter(|_| Kind::of(&manifest).is_secret()) {
         let text = |encoded: &Value| String::from_utf8(BASE64_STANDARD.decode(encoded.as_str()?).ok()?).ok();

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::case::Case;
-use super::judge::judge;
+use super::play::play;
 use super::snapshots::Snapshots;
-use super::{Options, Report, Verdict, result};
+use super::{Options, Report, Verdict};
 use crate::rule::Rule;
 use crate::rule::files::File;
 use crate::yaml::{self, Diagnostic, Diagnostics};
@@ -35,15 +35,12 @@ pub fn run(file: &File, rules: &[Arc<Rule>], options: &Options) -> Report {
     };
     let verdicts = cases.iter().filter(is_chosen).map(|case| Verdict {
         name: case.name.into(),
-        failures: match result::of(case, rules) {
-            Ok(result) => judge(case, &result, &mut snapshots),
-            Err(diagnostic) => vec![diagnostic.into()],
-        },
+        failures: play(case, rules, &mut snapshots).unwrap_or_else(|diagnostic| vec![diagnostic.into()]),
     });
     let verdicts = verdicts.collect();
     // A case that could not be read may still want its snapshot.
     if found.errors() == 0 {
-        snapshots.keep_only(|name| cases.iter().any(|case| case.name == name && case.expect.snapshot.is_some()));
+        snapshots.keep_only(|name| cases.iter().any(|case| case.has_snapshot(name)));
     }
     let updated = found.keep(snapshots.write()).flatten();
     Report { path: file.path.clone(), mistakes: found.into_sorted(), cases: verdicts, updated }
