@@ -183,6 +183,11 @@ impl Program {
         Ok((!data::is_none(&value)).then(|| value.is_true()))
     }
 
+    /// Where it first has this word as a string.
+    pub(super) fn mention(&self, word: &str) -> Option<usize> {
+        ['\'', '"'].iter().filter_map(|quote| self.code.borrow_owner().find(&format!("{quote}{word}{quote}"))).min()
+    }
+
     pub fn holds(&self, context: &Context, budget: &mut Budget) -> Result<bool, RenderError> {
         Ok(self.truth(context, budget)? == Some(true))
     }

@@ -76,10 +76,7 @@ impl Layer<'_> {
         if let Some(failed) = self.failed.filter(|failed| !is_premature(failed, live, Sight::StatusOrWhole)) {
             match failed.holds(&context, budget) {
                 Ok(false) => {}
-                Ok(true) => {
-                    let why = explain::complaint(&live.to_json(), failed);
-                    return own(Health::Failed(why.unwrap_or_else(|| format!("{owner} `failed` holds")).into()));
-                }
+                Ok(true) => return own(Health::Failed(explain::failure(&live.to_json(), failed, self.source).into())),
                 Err(error) => return unready(format!("{owner} `failed` fails: {error}")),
             }
         }
@@ -93,7 +90,6 @@ impl Layer<'_> {
             let is_told = self.source == Source::Child && !below.health.is_ready();
             return if is_told { below } else { unready(UNSEEN.into()) };
         }
-        // Until its controller has written a status, the expression may well fail on what is absent.
         match ready.holds(&context, budget) {
             Ok(true) => own(Health::Ready),
             Ok(false) if self.failed.is_none() && !is_replaced && matches!(below.health, Health::Failed(_)) => below,
