@@ -17,6 +17,7 @@ mod fixtures;
 mod former_kinds;
 mod generated;
 mod half_written;
+mod health;
 mod jobs;
 mod leadership;
 mod lookups;

@@ -6,6 +6,7 @@ mod compatibility;
 mod docs;
 mod filters;
 mod hazards;
+mod health;
 mod layout;
 mod limits;
 mod mistakes;
