@@ -241,7 +241,7 @@ fn a_bad_pattern_or_constraint_that_is_written_out_fails_at_load() {
         ("spec.a is version('1 - 2')", "not a constraint"),
         ("spec.a | selectattr('tag', 'version', '')", "not a constraint"),
     ] {
-        let error = try_load(&format!("vars: {{a: \"{{{{ {expression} }}}}\"}}")).err().expect(expression);
+        let error = try_load(&format!("vars: {{a: \"{{{{ {expression} }}}}\"}}")).expect_err(expression);
         assert_says(&error, &[cause, "widget.yaml:2:"]);
     }
 }
