@@ -4,6 +4,7 @@ use clap::builder::styling::Style;
 
 use super::paint::{BAD, CAUTION, FAINT, GOOD, STRONG, count, paint, some_of};
 use crate::inspect::status::{Child, Parent, Rollout, State, Survey};
+use crate::rule::PATCH_PREFIX;
 
 const BAR_WIDTH: usize = 20;
 
@@ -69,11 +70,14 @@ fn one_line(message: &str) -> String {
 }
 
 fn title(child: &Child, parent: &Parent) -> String {
-    one_line(&match &child.object {
+    let is_patch = child.id.starts_with(PATCH_PREFIX);
+    let object = match &child.object {
         Some(it) if it.namespace.is_empty() || it.namespace == parent.namespace => format!("{} {}", it.kind, it.name),
         Some(it) => format!("{} {}/{}", it.kind, it.namespace, it.name),
+        None if is_patch => return one_line(&child.id),
         None => format!("children.{}", child.id),
-    })
+    };
+    one_line(&if is_patch { format!("{object} ({})", child.id) } else { object })
 }
 
 pub fn gone(parent: &Parent) -> String {

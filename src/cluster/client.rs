@@ -133,7 +133,9 @@ impl Client {
         let options;
         let (label, method, body) = match verb {
             Verb::Get => ("get", Method::GET, None),
-            Verb::Apply(body) => ("apply", Method::PATCH, Some(("application/apply-patch+yaml", body))),
+            Verb::Apply(body) | Verb::ApplyAs { body, .. } => {
+                ("apply", Method::PATCH, Some(("application/apply-patch+yaml", body)))
+            }
             Verb::Patch(body) | Verb::PatchStatus(body) | Verb::DryRunPatch(body) => {
                 ("patch", Method::PATCH, Some((MERGE_PATCH, body)))
             }
@@ -157,8 +159,13 @@ impl Client {
         if method != Method::GET {
             let when = |holds: bool, text| if holds { text } else { "" };
             let status = when(matches!(verb, Verb::PatchStatus(_)), "/status");
-            let force = when(matches!(verb, Verb::Apply(_)), "&force=true");
-            path.extend([status, "?fieldManager=", MANAGER, force, when(dry_run, "&dryRun=All")]);
+            let (manager, force) = match verb {
+                Verb::ApplyAs { manager, force, .. } => (manager, force),
+                _ => (MANAGER, matches!(verb, Verb::Apply(_))),
+            };
+            path.extend([status, "?fieldManager="]);
+            escape(manager, &mut path);
+            path.extend([when(force, "&force=true"), when(dry_run, "&dryRun=All")]);
         }
         let reply = self.api.fetch(Call { verb: label, method, path, accept: JSON, body }).await;
         reply.map(Reply).map_err(|error| self.shared.discovery.explain_missing(resource, error.into()))

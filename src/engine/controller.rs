@@ -44,7 +44,7 @@ impl RuleWatches {
         let parents = parents.iter().map(|watch| watch.subscribe(&key, None)).collect();
         let mut dependencies: Vec<Arc<Watch>> = Vec::new();
         let children = rule.children().map(|(_, child)| (&child.target, None));
-        let targets: Vec<_> = children.chain(rule.lookups().map(|(_, it)| (&it.target, Some(it)))).collect();
+        let targets: Vec<_> = children.chain(rule.all_lookups().map(|it| (&it.target, Some(it)))).collect();
         for (target, lookup) in targets {
             let Ok(resource) = client.resource(&target.kind).await else { continue };
             for namespaces in watches.coverage().namespaces(&resource, &target.reach, Namespaces::All) {

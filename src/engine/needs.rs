@@ -48,6 +48,11 @@ fn all(rule: &Rule) -> Vec<Need> {
         let (target, more, name): (_, &[_], _) = match &step.action {
             Action::Var(_) => continue,
             Action::Child(child) => (&child.target, &["create", "patch"], None),
+            Action::Patch(patch) if patch.is_of_parent => {
+                needs.push(on_parents("patch", None));
+                continue;
+            }
+            Action::Patch(patch) => (&patch.lookup.target, &["get", "patch"], patch.name().and_then(|it| it.as_str())),
             Action::Lookup(lookup) => match &lookup.find {
                 Find::Name { name, .. } => (&lookup.target, &["get"], name.as_str()),
                 Find::Selector { .. } => (&lookup.target, &[], None),
@@ -71,6 +76,7 @@ pub fn is_conditional(step: &Step) -> bool {
         Action::Var(_) => false,
         Action::Child(child) => child.when.is_some() || child.each.is_some(),
         Action::Lookup(lookup) => lookup.when.is_some() || lookup.each.is_some(),
+        Action::Patch(patch) => patch.lookup.when.is_some() || patch.lookup.each.is_some(),
     }
 }
 

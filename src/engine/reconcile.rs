@@ -16,6 +16,7 @@ use crate::cluster::{Client, Item, Scope};
 use crate::object::{Failure, FailureKind, Name, Object, Request, Resource, Selector, Verb};
 use crate::plan::record::Record;
 use crate::plan::{self, Deletion, Input, Mode, Outcome, Reason, Report, State, Turn, Verdict};
+use crate::rule::PATCH_PREFIX;
 
 pub struct Reconciler {
     /// Writes only while this replica leads.
@@ -157,8 +158,13 @@ fn log(outcome: &Outcome, deletions: &[Deletion]) {
         tracing::info!(kind = %kind.name, name = %name.name(), reason, "{what}");
     }
     for change in outcome.changes.iter().filter(|change| change.verdict != Verdict::Pruned) {
-        let verdict = format!("{:?}", change.verdict).to_lowercase();
-        tracing::info!(kind = %change.kind.name, name = %change.name.name(), "child {verdict}");
+        let what = match change.verdict {
+            Verdict::Patched => "patch applied".into(),
+            Verdict::Withdrawn => "patch withdrawn".into(),
+            Verdict::Repaired if change.id.starts_with(PATCH_PREFIX) => "patch repaired".into(),
+            verdict => format!("child {verdict:?}").to_lowercase(),
+        };
+        tracing::info!(kind = %change.kind.name, name = %change.name.name(), "{what}");
     }
     for event in &outcome.events {
         match event.warning {

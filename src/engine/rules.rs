@@ -16,6 +16,7 @@ use super::rule_errors::RuleErrors;
 use crate::cluster::Task;
 use crate::plan::Operator;
 use crate::rule::Rule;
+use crate::rule::footprint::Left;
 use crate::yaml::Diagnostic;
 
 /// How long a rule deletes nothing, when its file may have been read half written.
@@ -49,7 +50,7 @@ impl RuleManager {
     /// Activates the first rules, each of which holds `starting` until it runs or has failed. Then applies each change
     /// of the files, for ever.
     pub async fn follow(mut self, mut reloader: Reloader, starting: Starting) {
-        for trace in self.activator.clone().inherited.iter().filter(|trace| trace.children().is_none()) {
+        for trace in self.activator.clone().inherited.iter().filter(|trace| trace.left == Left::Finalizer) {
             self.release(Retiree { kind: trace.parent(), name: trace.rule.clone() });
         }
         self.update(reloader.first().await, Some(starting));

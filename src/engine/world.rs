@@ -127,7 +127,7 @@ impl World for Live<'_> {
             self.displaced(if is_parent { FailureKind::Stale } else { FailureKind::Transient })
         })?;
         let reply = reply.inspect_err(|it| note(Err(it)))?;
-        if !matches!(verb, Verb::Apply(_) | Verb::Patch(_) | Verb::PatchStatus(_)) {
+        if !matches!(verb, Verb::Apply(_) | Verb::ApplyAs { .. } | Verb::Patch(_) | Verb::PatchStatus(_)) {
             return reply.read();
         }
         let holds = |watch: &&Arc<Watch>| {

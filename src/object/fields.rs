@@ -48,7 +48,7 @@ pub(super) fn selects(member: &str, key: &Value, item: &Value) -> bool {
     }
 }
 
-fn hash_owned(value: &Value, owned: &Value, digest: &mut Digest) {
+pub(super) fn hash_owned(value: &Value, owned: &Value, digest: &mut Digest) {
     let Some(members) = owned.as_object().filter(|members| !members.is_empty()) else {
         return digest.json(value);
     };

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::patched::Patched;
 use super::provenance::{Provenance, owns_annotation};
 use super::stamp::{DELETE_ANNOTATION, STAMP_ANNOTATION, Stamp};
 use super::{Name, fields};
@@ -20,6 +21,7 @@ pub struct Object {
     pub health: Health,
     pub managed: Managed,
     pub(crate) provenance: Provenance,
+    pub(crate) patches: Box<[Patched]>,
     json: Box<str>,
 }
 
@@ -64,6 +66,7 @@ impl Fetched {
             health: kinds::health(&value),
             managed,
             provenance: Provenance::new(&managed_fields, &value["metadata"]),
+            patches: Patched::all(&managed_fields, &value),
             // Copied to its exact size: shrinking the buffer in place would leave holes in the heap.
             json: serde_json::to_string(&value).unwrap_or_default().as_str().into(),
         };

@@ -6,6 +6,7 @@ pub mod json;
 mod live;
 pub(crate) mod merge;
 mod name;
+pub(crate) mod patched;
 mod path;
 mod provenance;
 mod quantity;

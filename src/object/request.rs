@@ -50,6 +50,12 @@ pub enum Verb<'a> {
     },
     /// A JSON merge patch that stores nothing, to learn what the server would make of it.
     DryRunPatch(&'a Value),
+    /// A server-side apply under another field manager than the engine's own.
+    ApplyAs {
+        body: &'a Value,
+        manager: &'a str,
+        force: bool,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -79,6 +85,8 @@ pub enum FailureKind {
     Expired,
     /// It may work next time.
     Transient,
+    /// An apply that is not forced would change another manager's field.
+    FieldConflict,
 }
 
 impl Failure {
@@ -99,6 +107,7 @@ impl Failure {
         let has_cause = |key: &str, value: &str| causes.iter().any(|cause| cause[key] == value);
         let kind = match code {
             404 => FailureKind::NotFound,
+            409 if has_cause("reason", "FieldManagerConflict") => FailureKind::FieldConflict,
             409 => FailureKind::Stale,
             410 => FailureKind::Expired,
             422 if has_cause("field", "metadata.uid") => FailureKind::Stale,

@@ -11,6 +11,10 @@ pub const RULE_LABEL: &str = "bylaw.dev/rule";
 pub const CHILD_LABEL: &str = "bylaw.dev/child";
 pub const PARENT_LABEL: &str = "bylaw.dev/parent";
 pub const SHARD_LABEL: &str = "bylaw.dev/shard";
+/// On a child that the engine deletes in its turn, and that therefore has no owner reference.
+pub(crate) const ORDERED_LABEL: &str = "bylaw.dev/ordered";
+/// On such a child while it has an owner reference all the same, so that an orphan deletion can be told.
+pub(crate) const OWNED_LABEL: &str = "bylaw.dev/owned";
 pub const STAMP_ANNOTATION: &str = "bylaw.dev/stamp";
 /// `retain`, or `cascade` on a kind that is retained by default.
 pub const DELETE_ANNOTATION: &str = "bylaw.dev/delete";

@@ -10,7 +10,7 @@ use super::catalog;
 use super::history::{History, Known, left_before};
 use crate::rule::RuleSet;
 use crate::rule::files::{File, Sort};
-use crate::rule::footprint::Trace;
+use crate::rule::footprint::{Left, Trace};
 use crate::yaml::Source;
 
 /// Where to look.
@@ -53,9 +53,10 @@ pub(crate) fn overlooked(catalog: &Path, bundle: &Path) -> Result<Vec<String>> {
     let (package, Known { version, history }) = in_folder(bundle)?;
     let mut left = left_before(&in_catalog(catalog, &package)?, &version);
     left.retain(|trace| !history.forgets && !history.own.contains(trace) && !history.former.contains(trace));
-    let describe = |trace: &Trace| match trace.children() {
-        Some(_) => format!("the {} of the rule {}", trace.plural, trace.rule),
-        None => format!("the finalizer of the rule {}", trace.rule),
+    let describe = |trace: &Trace| match trace.left {
+        Left::Children(_) | Left::Retained(_) => format!("the {} of the rule {}", trace.plural, trace.rule),
+        Left::Patches(_) => format!("the patches of {} by the rule {}", trace.plural, trace.rule),
+        Left::Finalizer => format!("the finalizer of the rule {}", trace.rule),
     };
     Ok(Vec::from_iter(BTreeSet::from_iter(left.iter().map(describe))))
 }

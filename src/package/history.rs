@@ -61,7 +61,7 @@ impl History {
     /// What these rules must be helped to undo. A rule takes its own finalizer off, and a removed rule's children stay.
     pub fn to_undo(&self, rules: &[Arc<Rule>]) -> Vec<&Trace> {
         let has_heir = |trace: &Trace| rules.iter().any(|rule| trace.is_inherited_by(rule));
-        self.former.iter().filter(|trace| has_heir(trace) == trace.children().is_some()).collect()
+        self.former.iter().filter(|trace| has_heir(trace) != (trace.left == Left::Finalizer)).collect()
     }
 
     /// From a ClusterServiceVersion's annotations. None for one that does not say.
@@ -94,7 +94,19 @@ fn traces(rule: &Rule, rules: &[Arc<Rule>]) -> Vec<Trace> {
         trace(&rule.name, left, &target.kind, plural(target, rules))
     });
     let holders = rule.names().filter(|_| rule.may_hold());
-    children.chain(holders.map(|name| trace(name, Left::Finalizer, &rule.watch.kind, rule.parent_plural()))).collect()
+    let patches = rule.patches().filter(|(_, it)| !it.is_of_parent && !it.is_always_retained()).map(|(_, patch)| {
+        let target = &patch.lookup.target;
+        trace(
+            &rule.name,
+            Left::Patches(ChildKind::new(&target.kind, &target.reach)),
+            &target.kind,
+            plural(target, rules),
+        )
+    });
+    children
+        .chain(patches)
+        .chain(holders.map(|name| trace(name, Left::Finalizer, &rule.watch.kind, rule.parent_plural())))
+        .collect()
 }
 
 #[cfg(test)]
@@ -129,6 +141,7 @@ mod tests {
             (&[SERVICE, "name: a", "name: a"], &["services"]),
             (&[SERVICE, "name: b\nformerly: [a]"], &["services"]),
             (&[SERVICE, "name: b"], &[]),
+            (&[&SERVICE.replace("children", "patches"), "name: a"], &["services"]),
             (&[HOLDS, "name: a"], &[]),
             (&[HOLDS, "name: a", "name: b"], &["configmaps"]),
             (&[HOLDS, "name: b", HOLDS], &[]),

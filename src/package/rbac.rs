@@ -42,6 +42,9 @@ impl Permissions {
                 let verbs = [READ, &["create", "patch"], delete].concat();
                 permissions.add_target(&child.target, &verbs, rules);
             }
+            for (_, patch) in rule.patches() {
+                permissions.add_target(&patch.lookup.target, &[READ, &["patch"]].concat(), rules);
+            }
             if let Some(crd) = rule.crd.as_ref().filter(|_| scope.manages_crds()) {
                 let resource = Resource::new("apiextensions.k8s.io", "customresourcedefinitions");
                 permissions.cluster.allow(resource.named(crd.name()), &["create", "get", "patch"]);
@@ -73,12 +76,14 @@ impl Permissions {
 
     /// Adds what it takes to undo what an earlier version left.
     pub fn add_undoing(&mut self, trace: &Trace) {
-        let (kind, verbs) = match &trace.left {
-            Left::Finalizer => (trace.parent(), vec!["list", "patch"]),
-            Left::Children(children) => (children.target().kind, [READ, &["delete"]].concat()),
-            Left::Retained(children) => (children.target().kind, READ.into()),
+        let (Target { kind, reach, .. }, verbs) = match &trace.left {
+            Left::Finalizer => {
+                (Target { kind: trace.parent(), plural: None, reach: Reach::Parent }, vec!["list", "patch"])
+            }
+            Left::Children(children) => (children.target(), [READ, &["delete"]].concat()),
+            Left::Retained(children) => (children.target(), READ.into()),
+            Left::Patches(targets) => (targets.target(), vec!["get", "patch"]),
         };
-        let reach = trace.children().map_or(Reach::Parent, |children| children.target().reach);
         self.grants(trace.namespaced, &reach).allow(Resource::new(kind.group(), &trace.plural), &verbs);
     }
 
@@ -137,7 +142,7 @@ pub fn plural(target: &Target, rules: &[Arc<Rule>]) -> String {
 pub fn stays_in_namespace(rule: &Rule, rules: &[Arc<Rule>]) -> bool {
     is_namespaced(&rule.watch.kind, rules)
         && !rule.children().any(|(_, child)| child.cross_namespace)
-        && !rule.lookups().any(|(_, lookup)| lookup.cross_namespace)
+        && !rule.all_lookups().any(|lookup| lookup.cross_namespace)
 }
 
 /// A written `delete` counts as no, whatever it says: taking an owner reference away needs the right to delete too.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::decide::{self, Extent, Remedy, Situation, Write};
 use super::delete::Deleter;
-use super::desired::{Desired, Disposal};
+use super::desired::Desired;
 use super::journal::Journal;
 use super::parent::{Finalizer, Parent};
 use super::problem::{Detail, Stop};
@@ -43,7 +43,7 @@ impl<W: World> Applier<'_, '_, W> {
             self.parent.confirm(self.world).await?;
         }
         // These must be stored on the parent before a child is, in case the engine dies in between.
-        if desired.policy.disposal == Disposal::Finalizer {
+        if desired.policy.disposal.needs_finalizer() {
             self.parent.set_finalizer(self.world, Finalizer::Present).await?;
         }
         self.parent.store_admission(self.world).await?;

@@ -4,15 +4,14 @@
 //! |---|---|---|
 //! | A child that the rule no longer wants | After the steps | [`unwanted`] |
 //! | Every child | The parent has left the rule's selector | [`on_release`] |
-//! | A child that can carry no owner reference | The parent is deleted | [`on_deletion`] |
+//! | A child that can carry no owner reference; under `finalize.ordered`, every child | The parent is deleted | [`on_deletion`] |
 //! | A child with `update: recreate` | Its apply was refused for an immutable field | [`obstacle_to_replacing`] |
 //!
 //! The first three also pass [`is_deletable`] on the very version that is deleted. None is sent for a paused parent, or
 //! while the rule's file may be half written. Any other child of a deleted parent is the garbage collector's to delete,
-//! by its owner reference.
+//! by its owner reference. `prune.rs` puts the first three in order.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::Value;
 
@@ -22,18 +21,17 @@ use super::inventory::{Candidate, Inventory, Pending};
 use super::journal::{Deletion, Journal, Notice};
 use super::ownership::{Identity, sealed_stamp};
 use super::parent::Parent;
-use super::problem::{Detail, Finding, Obstacle, StepIndex, Stop, Subject, Superseded};
+use super::problem::{Detail, Finding, Obstacle, StepIndex, Stop, Subject};
 use super::record::Entry;
 use super::stored::Notes;
 use super::world::fetch;
 use super::{Cascade, Reason, Verdict, World, marks, successor, usage};
+use crate::object::stamp::OWNED_LABEL;
 use crate::object::{Failure, FailureKind, Meta, Object, Request, Resource, Verb};
-use crate::rule::{Action, Rule};
+use crate::rule::{Action, Rule, Step};
 
 /// How often a delete is sent, if the object changes under it.
 const ATTEMPTS: usize = 3;
-/// How often a terminating object of a kind that is not watched is read again.
-const TERMINATION_POLL: Duration = Duration::from_secs(30);
 
 /// Why an object is deleted.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -41,6 +39,8 @@ pub(super) enum Grounds {
     Unwanted,
     ParentUnselected,
     ParentDeleted,
+    /// The same, under `finalize.ordered`.
+    Teardown,
     ImmutableFieldChanged,
 }
 
@@ -49,7 +49,7 @@ impl Grounds {
         match self {
             Grounds::Unwanted => "the rule no longer wants it",
             Grounds::ParentUnselected => "its parent no longer matches watch.selector",
-            Grounds::ParentDeleted => "its parent is deleted",
+            Grounds::ParentDeleted | Grounds::Teardown => "its parent is deleted",
             Grounds::ImmutableFieldChanged => "its rendering changed, and a field is immutable",
         }
     }
@@ -62,6 +62,11 @@ fn is_prunable(parent: &Identity, candidate: &Candidate, object: &Object, meta: 
     let is_genuine = object.managed.owns_stamp || object.provenance.was_created_stamped || candidate.is_recorded;
     let is_free = meta.controller().is_none_or(|owner| parent.is_named_by(owner));
     is_stamped && is_genuine && is_free && !meta.is_retained(&candidate.kind)
+}
+
+/// False if what was seen of it shows that it stays.
+pub(super) fn may_go(parent: &Identity, candidate: &Candidate) -> bool {
+    candidate.seen.as_ref().is_none_or(|object| is_prunable(parent, candidate, object, &object.meta()))
 }
 
 /// False if what was seen of it rules its deletion out.
@@ -79,10 +84,6 @@ pub(super) fn unwanted(
     findings: &[Finding],
     candidates: Vec<Candidate>,
 ) -> Vec<Candidate> {
-    // A template that failed might have wanted anything.
-    if findings.iter().any(|finding| finding.reason == Reason::RenderFailed) {
-        return Vec::new();
-    }
     let is_unclaimed = |it: &&Candidate| !inventory.is_claimed(&it.key);
     if !candidates.iter().any(|it| is_unclaimed(&it)) {
         return Vec::new();
@@ -95,7 +96,28 @@ pub(super) fn unwanted(
     };
     let is_awaited =
         |old: &Candidate| inventory.pending().iter().any(|new| may_replace(parent.rule, inventory, new, old));
-    candidates.iter().filter(is_unclaimed).filter(|old| !is_awaited(old) && !is_used(old)).cloned().collect()
+    // A template that failed might have wanted anything.
+    let is_in_doubt = findings.iter().any(|finding| finding.reason == Reason::RenderFailed);
+    let is_free = |old: &&Candidate| match eager_step(parent.rule, &old.id) {
+        Some(step) => is_fully_known(step, inventory, findings),
+        None => !is_in_doubt && !is_awaited(old) && !is_used(old),
+    };
+    candidates.iter().filter(is_unclaimed).filter(is_free).cloned().collect()
+}
+
+/// The step of the child with this id, if it says `prune: eager`.
+pub(super) fn eager_step(rule: &Rule, id: &str) -> Option<StepIndex> {
+    let is_eager = |step: &Step| matches!(&step.action, Action::Child(child) if child.is_pruned_eagerly);
+    rule.steps.iter().position(|step| step.id == id && is_eager(step))
+}
+
+/// Whether no item of a step fails to render or waits.
+fn is_fully_known(step: StepIndex, inventory: &Inventory, findings: &[Finding]) -> bool {
+    let is_open = |it: &Finding| {
+        matches!(it.subject, Subject::Step(own, _) if own == step)
+            && matches!(it.detail, Detail::Render(_) | Detail::Late(_) | Detail::Missing(_) | Detail::Dependency(_))
+    };
+    !inventory.has_unrendered(step) && !findings.iter().any(is_open)
 }
 
 /// Whether a child that is not in place may be what the rule wants instead of an old object.
@@ -146,19 +168,27 @@ pub(super) fn on_release(candidates: Vec<Candidate>) -> Vec<Candidate> {
     candidates
 }
 
-/// What goes with a deleted parent and is beyond the garbage collector. Nothing does, if children are to be orphaned.
-pub(super) fn on_deletion(
-    parent: &Identity,
-    cascade: Option<Cascade>,
-    mut candidates: Vec<Candidate>,
-) -> Vec<Candidate> {
+/// Whether a deleted parent is to leave all as it is. If nobody saw how it was deleted, a child tells: only an orphan
+/// deletion takes its owner reference away.
+pub(super) fn is_orphaning(parent: &Identity, cascade: Option<Cascade>, candidates: &[Candidate]) -> bool {
     let was_orphaned = |it: &Candidate| {
-        let is_unowned = |object: &Arc<Object>| object.meta().controller().is_none();
-        parent.can_own(&it.name) && it.seen.as_ref().is_some_and(is_unowned) && is_deletable(parent, it)
+        let is_stripped = |object: &Arc<Object>| {
+            let meta = object.meta();
+            meta.controller().is_none() && (!it.is_ordered() || meta.label(OWNED_LABEL).is_some())
+        };
+        parent.can_own(&it.name) && it.seen.as_ref().is_some_and(is_stripped) && may_go(parent, it)
     };
-    let is_orphaning = cascade == Some(Cascade::Orphan) || candidates.iter().any(was_orphaned);
-    candidates.retain(|it| !is_orphaning && !parent.can_own(&it.name));
-    candidates
+    cascade == Some(Cascade::Orphan) || candidates.iter().any(was_orphaned)
+}
+
+/// What the engine deletes with a parent that is not orphaning: every child if they go in order, and else those that
+/// are beyond the garbage collector.
+pub(super) fn on_deletion(parent: &Identity, mut candidates: Vec<Candidate>) -> (Vec<Candidate>, Grounds) {
+    if parent.rule.is_ordered() || candidates.iter().any(|it| it.is_ordered() && may_go(parent, it)) {
+        return (candidates, Grounds::Teardown);
+    }
+    candidates.retain(|it| !parent.can_own(&it.name));
+    (candidates, Grounds::ParentDeleted)
 }
 
 /// Why a child may not be deleted and made again, though its apply was refused for an immutable field.
@@ -199,61 +229,18 @@ pub(super) struct Deleter<'r, 'a, W> {
     pub journal: &'r mut Journal<'a>,
 }
 
-/// How the deletion of some candidates ended.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Progress {
-    Done,
-    Postponed,
-}
-
 /// How the deletion of one candidate ended.
-enum Pruned {
+pub(super) enum Pruned {
     /// It is gone, or is not ours to delete.
     Done,
     /// With its finalizers.
     Terminating(Vec<String>),
-    Postponed,
 }
 
 impl<W: World> Deleter<'_, '_, W> {
-    /// Deletes those of the candidates that are provably ours, and takes all that are done with off the inventory.
-    pub async fn prune(
-        &mut self,
-        inventory: &mut Inventory,
-        candidates: Vec<Candidate>,
-        grounds: Grounds,
-    ) -> Result<Progress, Superseded> {
-        let mut progress = Progress::Done;
-        for candidate in candidates {
-            let subject = Subject::Pruning(candidate.kind.clone(), candidate.name.clone());
-            match Box::pin(self.prune_one(&candidate, grounds)).await {
-                // A parent that goes is not held for what others hold.
-                Ok(Pruned::Terminating(finalizers)) if grounds == Grounds::Unwanted => {
-                    let rule = self.parent.identity().rule;
-                    if !rule.children().any(|(_, child)| child.target.kind.same_as(&candidate.kind))
-                        || candidate.seen.is_none()
-                    {
-                        self.journal.requeue_after(TERMINATION_POLL);
-                    }
-                    self.journal.add(subject, Detail::StillTerminating(finalizers));
-                }
-                Ok(Pruned::Done | Pruned::Terminating(_)) => inventory.forget(&candidate.key),
-                Ok(Pruned::Postponed) => progress = Progress::Postponed,
-                Err(stop) => self.journal.add_stop(subject, stop)?,
-            }
-        }
-        Ok(progress)
-    }
-
-    async fn prune_one(&mut self, candidate: &Candidate, grounds: Grounds) -> Result<Pruned, Stop> {
+    /// Deletes a candidate, if it is provably ours.
+    pub async fn prune(&mut self, candidate: &Candidate, grounds: Grounds) -> Result<Pruned, Stop> {
         let (Candidate { kind, name, id, .. }, parent) = (candidate, self.parent.identity());
-        if candidate.seen.as_ref().is_some_and(|object| !is_prunable(parent, candidate, object, &object.meta())) {
-            return Ok(Pruned::Done);
-        }
-        if let Some(delay) = self.parent.input().hold_deletes {
-            self.journal.requeue_after(delay);
-            return Ok(Pruned::Postponed);
-        }
         let resource = match self.world.resource(kind).await {
             Err(failure) if failure.kind == FailureKind::KindMissing => return Ok(Pruned::Done),
             resource => resource?,

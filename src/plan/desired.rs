@@ -48,7 +48,15 @@ pub(super) enum Disposal {
     OwnerReference,
     /// It can carry no owner reference, so the engine holds the parent and deletes it.
     Finalizer,
+    /// The engine deletes it once the children that depend on it are gone.
+    Ordered,
     Retain,
+}
+
+impl Disposal {
+    pub fn needs_finalizer(self) -> bool {
+        matches!(self, Disposal::Finalizer | Disposal::Ordered)
+    }
 }
 
 /// When a child is wanted.

@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::ownership::Identity;
+use super::patch;
 use super::record::{ANNOTATION_PREFIX, Record};
 use crate::object::Object;
 use crate::rule::{ENGINE_CONDITIONS, RECORD_FIELD};
@@ -42,11 +43,16 @@ impl Rounds {
 pub(super) fn inputs(
     identity: &Identity,
     revision: &str,
-    parent: &Value,
+    parent: &Object,
     record: &Record,
     read: &[Arc<Object>],
 ) -> u32 {
-    let mut hasher = DefaultHasher::new();
+    let unpatched = |object: &Object| {
+        let mut json = object.to_json();
+        patch::of_rule(identity.rule, object).for_each(|fields| fields.hide(&mut json));
+        json
+    };
+    let (parent, mut hasher) = (&unpatched(parent), DefaultHasher::new());
     revision.hash(&mut hasher);
     let mut hash_fields = |map: &Value, is_ours: &dyn Fn(&str) -> bool| {
         map.as_object()
@@ -76,6 +82,13 @@ pub(super) fn inputs(
                 let mut status = object.to_json()["status"].take();
                 status.as_object_mut().map(|status| status.remove("observedGeneration"));
                 (status, &object.managed.last_editor).hash(&mut hasher);
+            }
+            None if patch::of_rule(identity.rule, object).next().is_some() => {
+                let mut json = unpatched(object);
+                for raised in ["/metadata/resourceVersion", "/metadata/generation", "/status/observedGeneration"] {
+                    json.pointer_mut(raised).map(Value::take);
+                }
+                json.hash(&mut hasher);
             }
             None => object.version.hash(&mut hasher),
         }

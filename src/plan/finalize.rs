@@ -74,10 +74,14 @@ pub(super) fn decide(rule: &Rule, findings: &[Finding], circumstances: &Circumst
     }))
 }
 
+/// Until `finalize.timeout` has passed since the parent's deletion.
 pub(super) fn time_left(rule: &Rule, parent: &Value, now: Timestamp) -> Option<Duration> {
+    time_left_since(rule, parent["metadata"]["deletionTimestamp"].as_str()?.parse().ok()?, now)
+}
+
+pub(super) fn time_left_since(rule: &Rule, start: Timestamp, now: Timestamp) -> Option<Duration> {
     let timeout = rule.finalize.as_ref()?.timeout?;
-    let deleted: Timestamp = parent["metadata"]["deletionTimestamp"].as_str()?.parse().ok()?;
-    Some(timeout.saturating_sub(now.duration_since(deleted).try_into().unwrap_or_default()))
+    Some(timeout.saturating_sub(now.duration_since(start).try_into().unwrap_or_default()))
 }
 
 /// As after a foreground deletion that ended before we saw it, or in a namespace that is being emptied.
@@ -87,7 +91,8 @@ pub(super) fn children_are_gone(parent: &Identity, values: &Values, candidates: 
         values.presence(&[needed]).awaited().is_some_and(|it| matches!(rule.steps[it.step].action, Action::Child(_)))
     };
     let mut steps = rule.children().filter(|(_, child)| child.finalizing).map(|(step, _)| &step.inputs);
-    let is_left = |it: &Candidate| it.seen.as_ref().is_some_and(|object| parent.controls(&object.meta()));
+    let is_left =
+        |it: &Candidate| it.is_ordered() || it.seen.as_ref().is_some_and(|object| parent.controls(&object.meta()));
     steps.any(|inputs| inputs.steps.iter().chain(&inputs.after).any(awaits_child)) && !candidates.iter().any(is_left)
 }
 

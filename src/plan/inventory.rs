@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use super::desired::{Desired, Disposal, live_hash, rendered_hash, uid_hash};
 use super::ownership::Identity;
+use super::patch_inventory::PatchInventory;
 use super::problem::StepIndex;
 use super::record::{Entry, Finished, Key};
-use super::stored::{Kept, Notes, Run, Stored};
+use super::stored::{Kept, Notes, Run, Stored, Teardown};
 use super::{job, kept};
 use crate::kinds::{Health, Kind};
+use crate::object::stamp::ORDERED_LABEL;
 use crate::object::{Name, Object, Resource};
-use crate::rule::{Child, Update};
+use crate::rule::{Child, Dependents, Rule, Update};
 
 /// An object that may be a child.
 #[derive(Debug, Clone)]
@@ -24,6 +26,13 @@ pub(super) struct Candidate {
     pub is_recorded: bool,
     /// None if only the record knows of it.
     pub seen: Option<Arc<Object>>,
+}
+
+impl Candidate {
+    /// Whether it was made to be deleted by the engine in its turn, and not by the garbage collector.
+    pub fn is_ordered(&self) -> bool {
+        self.seen.as_ref().is_some_and(|object| object.meta().label(ORDERED_LABEL).is_some())
+    }
 }
 
 /// A wanted child that is not as it should be.
@@ -54,6 +63,8 @@ pub(super) struct Inventory {
     /// Whether a wanted child can carry no owner reference.
     needs_finalizer: bool,
     own_ready: Vec<String>,
+    pub patches: PatchInventory,
+    pub teardown: Option<Teardown>,
 }
 
 impl Inventory {
@@ -66,6 +77,10 @@ impl Inventory {
             notes: keys.filter_map(|key| notes.remove(&key.digest()).map(|notes| (key, notes))).collect(),
             entries: children.into_iter().map(|entry| (entry.key(), entry)).collect(),
             own_ready: earlier.as_ref().map(|it| it.extras.own_ready.clone()).unwrap_or_default(),
+            patches: PatchInventory::new(
+                earlier.as_mut().map(|it| std::mem::take(&mut it.extras.patches)).unwrap_or_default(),
+            ),
+            teardown: earlier.as_ref().and_then(|it| it.extras.teardown.clone()),
             claimed: HashSet::new(),
             pending: Vec::new(),
             needs_finalizer: false,
@@ -94,7 +109,22 @@ impl Inventory {
         stored.extras.notes = self.notes.iter().map(|(key, notes)| (key.digest(), notes.clone())).collect();
         let has_ready = |id: &&String| rule.children().any(|(step, child)| step.id == **id && rule.judges(child));
         stored.extras.own_ready = self.own_ready.iter().filter(has_ready).cloned().collect();
+        stored.extras.patches = self.patches.entries().cloned().collect();
+        stored.extras.dependents = if rule.is_ordered() { self.dependents(rule) } else { Dependents::default() };
+        stored.extras.teardown.clone_from(&self.teardown);
         stored
+    }
+
+    /// The rule's order, with the stored one for what has left the rule and is still there.
+    pub fn dependents(&self, rule: &Rule) -> Dependents {
+        let mut dependents = rule.dependents.clone();
+        if let Some(earlier) = self.earlier.as_ref().map(|it| &it.extras.dependents).filter(|it| **it != dependents) {
+            let recorded = self.entries().chain(self.patches.entries().map(|it| &it.target));
+            let mut lingering: HashSet<&str> = recorded.map(|entry| entry.id.as_str()).collect();
+            rule.steps.iter().for_each(|step| _ = lingering.remove(step.record_id().as_str()));
+            dependents.inherit(earlier, |id| lingering.contains(id));
+        }
+        dependents
     }
 
     pub fn entry(&self, key: &Key) -> Option<&Entry> {
@@ -112,7 +142,7 @@ impl Inventory {
     /// Marks an object as wanted. False if another step or item has claimed it already.
     pub fn claim(&mut self, desired: &Desired) -> bool {
         let is_first = self.claimed.insert(desired.key.clone());
-        self.needs_finalizer |= is_first && desired.policy.disposal == Disposal::Finalizer;
+        self.needs_finalizer |= is_first && desired.policy.disposal.needs_finalizer();
         is_first
     }
 
@@ -236,9 +266,9 @@ impl Inventory {
         all.collect::<BTreeMap<_, _>>().into_values().collect()
     }
 
-    /// Whether a wanted child needs the parent to carry the finalizer.
-    pub fn needs_finalizer(&self) -> bool {
-        self.needs_finalizer
+    /// Whether a wanted child or a patch needs the parent to carry the finalizer.
+    pub fn needs_finalizer(&self, parent: &Identity) -> bool {
+        self.needs_finalizer || self.patches.needs_finalizer(parent)
     }
 
     /// Whether a child that failed, waits or is yet to be pruned could need it.
@@ -248,16 +278,6 @@ impl Inventory {
     }
 }
 
-/// An entry that says only where the child is.
 fn blank_entry(desired: &Desired) -> Entry {
-    Entry {
-        id: desired.id.clone(),
-        api_version: desired.kind().api_version.clone(),
-        kind: desired.kind().name.clone(),
-        namespace: desired.name.namespace().into(),
-        name: desired.name.name().into(),
-        applied: String::new(),
-        live: String::new(),
-        finished: None,
-    }
+    Entry::blank(&desired.id, desired.kind(), &desired.name)
 }

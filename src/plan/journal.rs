@@ -156,9 +156,10 @@ impl<'a> Journal<'a> {
         self.outcome.changes.push(Change { verdict, id: id.into(), kind: kind.clone(), name: name.clone() });
     }
 
-    /// Whether a child has had to follow a change of its rendering.
+    /// Whether a child or a patch has had to follow a change of its rendering.
     pub fn has_updated_a_child(&self) -> bool {
-        !self.deletions.is_empty() || self.outcome.changes.iter().any(|change| change.verdict == Verdict::Updated)
+        !self.deletions.is_empty()
+            || self.outcome.changes.iter().any(|it| matches!(it.verdict, Verdict::Updated | Verdict::Patched))
     }
 
     pub fn deleted(&mut self, deletion: Deletion) {

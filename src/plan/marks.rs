@@ -49,6 +49,11 @@ pub(super) fn add(desired: &mut Desired, parent: &Identity, ignored: Vec<Value>)
             };
         }
     }
+    let labels = map_at(metadata, "labels")?;
+    labels.retain(|key, _| key != stamp::ORDERED_LABEL && key != stamp::OWNED_LABEL);
+    if desired.policy.disposal == Disposal::Ordered {
+        labels.insert(stamp::ORDERED_LABEL.into(), "true".into());
+    }
     let is_owned = desired.policy.disposal == Disposal::OwnerReference && !parent.uid.is_empty();
     let owner = is_owned.then(|| parent.owner_reference());
     desired.marks = hash(metadata, owner.as_ref());
@@ -65,7 +70,11 @@ fn hash(metadata: &Value, owner: Option<&Value>) -> u64 {
     for (part, keys) in [("labels", &LABELS[..]), ("annotations", &ANNOTATIONS)] {
         keys.iter().for_each(|key| digest.text(metadata[part][key].as_str().unwrap_or_default()));
     }
-    owner.into_iter().for_each(|owner| digest.json(owner));
+    // Only where there is one, so that the hashes of other children stay as they were stored.
+    match metadata["labels"][stamp::ORDERED_LABEL].as_str() {
+        Some(ordered) => digest.text(ordered),
+        None => owner.into_iter().for_each(|owner| digest.json(owner)),
+    }
     digest.finish()
 }
 
@@ -98,22 +107,37 @@ pub(super) fn patch(desired: &Desired, parent: &Identity, live: &Object) -> Opti
     let (have, want) = (live.to_json()["metadata"].take(), &desired.manifest["metadata"]);
     let mut patch = json!({});
     // The ignored paths belong with the fields, which this leaves alone.
-    for (part, keys) in [("labels", &LABELS[..]), ("annotations", &[stamp::STAMP_ANNOTATION, stamp::DELETE_ANNOTATION])]
-    {
+    let annotations = [stamp::STAMP_ANNOTATION, stamp::DELETE_ANNOTATION];
+    for (part, keys) in [("labels", &LABELS[..]), ("labels", &[stamp::ORDERED_LABEL]), ("annotations", &annotations)] {
         for key in keys.iter().filter(|key| have[part][key] != want[part][key]) {
             patch[part][key] = want[part][key].clone();
         }
     }
     let (meta, disposal) = (live.meta(), desired.policy.disposal);
-    let is_owned = disposal == Disposal::OwnerReference;
+    let is_witness = disposal == Disposal::Ordered && meta.label(stamp::OWNED_LABEL).is_some();
+    let is_owned = disposal == Disposal::OwnerReference || is_witness;
     let controller = meta.controller().filter(|owner| parent.is_named_by(owner)).map(|owner| &*owner.uid);
     if controller != is_owned.then_some(&*parent.uid) || (disposal == Disposal::Retain && parent.is_owner_of(&meta)) {
-        let owners = have["ownerReferences"].as_array().into_iter().flatten();
-        let others = owners.filter(|owner| owner["controller"] != true && owner["uid"] != *parent.uid);
-        patch["ownerReferences"] = others.cloned().chain(is_owned.then(|| parent.owner_reference())).collect();
+        patch["ownerReferences"] = owners(&have, parent, is_owned);
     }
     (patch != json!({})).then(|| {
         patch["resourceVersion"] = have["resourceVersion"].clone();
         json!({"metadata": patch})
     })
+}
+
+/// The merge patch that gives a child which is deleted in its turn an owner reference, or takes that away again.
+pub(super) fn witness_patch(parent: &Identity, live: &Object, is_owned: bool) -> Value {
+    let have = live.to_json()["metadata"].take();
+    json!({"metadata": {
+        "labels": {stamp::OWNED_LABEL: is_owned.then_some("true")},
+        "ownerReferences": owners(&have, parent, is_owned),
+        "resourceVersion": have["resourceVersion"],
+    }})
+}
+
+fn owners(metadata: &Value, parent: &Identity, is_owned: bool) -> Value {
+    let all = items(&metadata["ownerReferences"]).iter();
+    let others = all.filter(|owner| owner["controller"] != true && owner["uid"] != *parent.uid);
+    others.cloned().chain(is_owned.then(|| parent.owner_reference())).collect()
 }

@@ -15,10 +15,10 @@ pub struct Outcome {
     pub state: State,
     /// Why the parent is not Ready, the gravest first.
     pub problems: Vec<Problem>,
-    /// The writes made to children, in order.
+    /// The writes made to children and by patches, in order.
     pub changes: Vec<Change>,
     pub events: Vec<Event>,
-    /// The wanted children, if the mode keeps them.
+    /// The wanted children and patches, if the mode keeps them.
     pub rendered: Vec<Rendered>,
     /// The parent's status as it should be, without the record, if the mode keeps manifests.
     pub status: Value,
@@ -115,6 +115,9 @@ pub enum Verdict {
     Adopted,
     Recreated,
     Pruned,
+    /// A patch's fields were set. Its id is `patches.ID`.
+    Patched,
+    Withdrawn,
 }
 
 #[derive(Debug, Clone, PartialEq)]

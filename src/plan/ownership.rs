@@ -41,6 +41,11 @@ impl<'a> Identity<'a> {
         }
     }
 
+    /// Whether that is the parent itself.
+    pub fn is(&self, kind: &Kind, name: &Name) -> bool {
+        kind.same_as(&self.resource.kind) && name == self.name
+    }
+
     /// Kubernetes allows an owner reference only within a namespace, or to a cluster-scoped owner.
     pub fn can_own(&self, child: &Name) -> bool {
         !self.resource.namespaced || child.namespace() == self.name.namespace()

@@ -141,6 +141,10 @@ impl<'a> Parent<'a> {
         &self.json
     }
 
+    pub fn object(&self) -> &Arc<Object> {
+        &self.object
+    }
+
     pub fn status(&self) -> Map<String, Value> {
         self.json["status"].as_object().cloned().unwrap_or_default()
     }
@@ -221,6 +225,22 @@ impl<'a> Parent<'a> {
         self.is_confirmed = true;
         self.was_read_in_part |= !body_of(&read).eq(body_of(&self.json));
         Ok(())
+    }
+
+    /// Applies one of the rule's patches, if the parent is still as it was read.
+    pub async fn apply_as(
+        &mut self,
+        world: &mut impl World,
+        mut body: Value,
+        manager: &str,
+        force: bool,
+    ) -> Result<Arc<Object>, Stop> {
+        body["metadata"]["resourceVersion"] = self.json["metadata"]["resourceVersion"].clone();
+        let shown = self.generations().shown;
+        self.object = self.send(world, Verb::ApplyAs { body: &body, manager, force }).await?;
+        (self.json, self.is_confirmed) = (self.object.to_json(), true);
+        self.generation = self.generation.map(|_| Generation { shown, ..self.generations() });
+        Ok(self.object.clone())
     }
 
     pub async fn set_finalizer(&mut self, world: &mut impl World, finalizer: Finalizer) -> Result<(), Stop> {

@@ -35,6 +35,10 @@ pub(super) enum Subject {
     Condition(usize),
     /// An object that is no longer wanted.
     Pruning(Kind, Name),
+    /// A child of a parent that is deleted in order.
+    Deleting(Kind, Name),
+    /// An object whose patch is no longer wanted.
+    Withdrawing(Kind, Name),
 }
 
 #[derive(Debug, Clone)]
@@ -52,6 +56,8 @@ pub(super) enum Detail {
     NamespaceTerminating,
     /// It was pruned and is still there, with these finalizers.
     StillTerminating(Vec<String>),
+    /// It is a patch whose target is missing, or is being deleted.
+    NoTarget,
     /// Another engine, with this name if it has given one, keeps overwriting the report.
     RivalEngine(Option<String>),
     /// It would be written again only because of the last write.
@@ -75,6 +81,8 @@ pub(super) enum Detail {
     /// Children must be deleted while the parent is paused.
     DeletionPaused,
     RenderedTwice,
+    /// Two items of a patch's `for` set one field of one object differently.
+    ItemsDisagree,
     /// Its name is taken.
     Taken(Holder),
     /// It is the `finalize` Job of an earlier parent with the same name.
@@ -148,6 +156,7 @@ impl Detail {
                 FailureKind::Invalid => Reason::Invalid,
                 FailureKind::Forbidden | FailureKind::NamespaceTerminating => Reason::Forbidden,
                 FailureKind::KindMissing => Reason::KindMissing,
+                FailureKind::FieldConflict => Reason::Conflict,
                 _ => Reason::RequestFailed,
             },
             Detail::Kept(_) => Reason::Invalid,
@@ -157,6 +166,7 @@ impl Detail {
             Detail::Failed(..) => Reason::ChildFailed,
             Detail::Missing(_)
             | Detail::Late(_)
+            | Detail::NoTarget
             | Detail::Dependency(_)
             | Detail::Terminating
             | Detail::GoneWithParent
@@ -164,7 +174,9 @@ impl Detail {
             | Detail::NamespaceTerminating
             | Detail::FileUnsettled(_) => Reason::Waiting,
             Detail::Paused | Detail::DeletionPaused => Reason::Paused,
-            Detail::RenderedTwice | Detail::Taken(_) | Detail::RanForEarlierParent => Reason::Conflict,
+            Detail::RenderedTwice | Detail::ItemsDisagree | Detail::Taken(_) | Detail::RanForEarlierParent => {
+                Reason::Conflict
+            }
             Detail::Contested(..) | Detail::RivalEngine(_) | Detail::Feedback => Reason::Contested,
             Detail::Finalizing => Reason::Finalizing,
             Detail::RolloutHalted(_) => Reason::RolloutHalted,

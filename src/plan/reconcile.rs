@@ -1,9 +1,11 @@
 //! One reconcile of one parent: its steps, then pruning, then the report; or, for a parent that goes, letting it go.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::contest::Contest;
-use super::delete::{self, Deleter, Grounds, Progress};
+use super::delete::{self, Grounds};
+use super::desired::uid_hash;
 use super::expand::Values;
 use super::finalize::{self, Circumstances, Decision};
 use super::inventory::{Candidate, Inventory};
@@ -12,10 +14,11 @@ use super::memory::Release;
 use super::ownership::Identity;
 use super::parent::{Finalizer, Parent, Writes};
 use super::problem::{Detail, Requeue, Stop, Subject, Superseded};
+use super::prune::{self, Progress, Pruner, Removal};
 use super::report::{self, Reporter};
 use super::steps::Steps;
-use super::stored::{Listed, Stored};
-use super::{Cascade, Input, Memory, Outcome, Reason, State, Turn, World, feedback, lineage, rollout};
+use super::stored::{Listed, Stored, Teardown};
+use super::{Cascade, Input, Memory, Outcome, Reason, State, Turn, World, feedback, lineage, rollout, witness};
 use crate::object::FailureKind;
 
 /// How often a parent whose `finalize` is blocked looks whether its namespace is being deleted.
@@ -83,6 +86,7 @@ impl<'a, W: World> Reconcile<'a, W> {
             Ok(record) => self.inventory = Inventory::new(record),
             Err(version) => return Box::pin(self.reporter().refuse_record(version)).await,
         }
+        self.inventory.teardown.take_if(|it| !self.parent.is_deleting() || it.parent != uid_hash(&identity.uid));
         self.journal.saw(&rule.watch.kind, input.parent);
         if self.parent.is_deleting() {
             return Box::pin(self.finalize()).await;
@@ -118,7 +122,8 @@ impl<'a, W: World> Reconcile<'a, W> {
             return Ok(());
         }
         let children = delete::on_release(self.candidates());
-        self.let_go(children, Grounds::ParentUnselected, None).await?;
+        let removal = self.with_all_patches(children, Grounds::ParentUnselected);
+        self.let_go(removal, None).await?;
         if self.journal.state() == State::Released {
             self.memory.release = Some(Release { uid, at, has_rival: false });
         }
@@ -137,14 +142,39 @@ impl<'a, W: World> Reconcile<'a, W> {
         }
         let mut values = self.steps().await?;
         if !self.parent.is_paused() && !self.memory.trace.rounds.is_endless() {
-            let candidates = self.candidates();
-            let unwanted = delete::unwanted(identity, &self.inventory, self.journal.findings(), candidates);
-            if self.contest.allows_pruning(&unwanted, &self.parent, self.memory) {
-                self.prune(unwanted, Grounds::Unwanted).await?;
-            }
+            self.prune_unwanted().await?;
         }
         self.contest.report(input.now, self.memory, &mut self.journal);
         self.report_round(&mut values).await
+    }
+
+    async fn prune_unwanted(&mut self) -> Result<(), Superseded> {
+        let (identity, candidates) = (self.parent.identity(), self.candidates());
+        let unclaimed: Vec<_> = candidates.iter().filter(|it| !self.inventory.is_claimed(&it.key)).cloned().collect();
+        let children = delete::unwanted(identity, &self.inventory, self.journal.findings(), candidates);
+        if !self.contest.allows_pruning(&children, &self.parent, self.memory) {
+            return Ok(());
+        }
+        let (patches, held_patches) = self.inventory.patches.unclaimed(identity);
+        if !children.is_empty() || !patches.is_empty() {
+            let going: HashSet<_> = children.iter().map(|it| &it.key).collect();
+            let held = unclaimed.into_iter().filter(|it| !going.contains(&it.key) && delete::may_go(identity, it));
+            let held_patches = held_patches.into_iter().filter(|it| !it.retain).map(|it| it.target.id);
+            let held = held.map(|it| it.id).chain(held_patches).collect();
+            self.remove(Removal { children, patches, held, grounds: Grounds::Unwanted }).await?;
+        }
+        // A preview has not stored the children that this is decided from.
+        if identity.rule.is_ordered() && !self.parent.input().mode.assume_ready {
+            let (order, candidates) = (self.inventory.dependents(identity.rule), self.candidates());
+            for (child, is_owned) in witness::changes(identity, &order, &candidates) {
+                if let Err(stop) = Box::pin(witness::set_owned(self.world, &mut self.parent, child, is_owned)).await {
+                    let step = identity.rule.steps.iter().position(|step| step.record_id() == child.id);
+                    let subject = step.map_or(Subject::Whole, |step| Subject::Step(step, Some(child.name.clone())));
+                    return self.journal.add_stop(subject, stop);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Whether a parent that a rule made, and that has no child yet, must get none.
@@ -178,7 +208,7 @@ impl<'a, W: World> Reconcile<'a, W> {
         let has_written = self.journal.has_updated_a_child() || (reads_itself && self.parent.writes() != Writes::None);
         if has_written || rounds.is_endless() {
             let (record, revision) = (self.inventory.record(identity).record, &input.operator.revision);
-            let inputs = feedback::inputs(identity, revision, self.parent.json(), &record, values.observed());
+            let inputs = feedback::inputs(identity, revision, self.parent.object(), &record, values.observed());
             self.memory.trace.rounds = rounds.next(inputs, input.now);
             if rounds.is_endless() && !self.memory.trace.rounds.is_endless() {
                 self.journal.requeue_after(Duration::ZERO);
@@ -196,9 +226,18 @@ impl<'a, W: World> Reconcile<'a, W> {
         self.inventory.candidates(self.world.stamped())
     }
 
-    async fn prune(&mut self, candidates: Vec<Candidate>, grounds: Grounds) -> Result<Progress, Superseded> {
-        let Reconcile { world, parent, inventory, journal, .. } = self;
-        Deleter { world: *world, parent, journal }.prune(inventory, candidates, grounds).await
+    async fn remove(&mut self, removal: Removal) -> Result<Progress, Superseded> {
+        let Reconcile { world, memory, parent, inventory, journal, .. } = self;
+        Box::pin(Pruner { world: *world, parent, inventory, journal, memory }.remove(removal)).await
+    }
+
+    fn with_all_patches(&self, children: Vec<Candidate>, grounds: Grounds) -> Removal {
+        Removal {
+            children,
+            patches: self.inventory.patches.entries().cloned().collect(),
+            held: HashSet::new(),
+            grounds,
+        }
     }
 
     fn reporter(&mut self) -> Reporter<'_, 'a, W> {
@@ -214,10 +253,14 @@ impl<'a, W: World> Reconcile<'a, W> {
             || self.parent.input().hold_deletes.is_some()
             || self.inventory.may_need_finalizer(identity);
         let is_needed =
-            identity.rule.finalize.is_some() || self.inventory.needs_finalizer() || self.parent.is_deleting();
+            identity.rule.finalize.is_some() || self.inventory.needs_finalizer(identity) || self.parent.is_deleting();
         let finalizer = match (is_needed, is_unsure) {
             (true, _) => Finalizer::Present,
             (false, true) => self.parent.finalizer(),
+            // The rule is no longer ordered, but this child was left without an owner reference.
+            (false, false) if self.parent.finalizer() == Finalizer::Present && self.has_ordered_child() => {
+                Finalizer::Present
+            }
             (false, false) => Finalizer::Absent,
         };
         let mut stored = self.inventory.record(identity);
@@ -237,6 +280,10 @@ impl<'a, W: World> Reconcile<'a, W> {
             }
         }
         Ok(())
+    }
+
+    fn has_ordered_child(&mut self) -> bool {
+        self.candidates().iter().any(|it| it.is_ordered() && delete::may_go(self.parent.identity(), it))
     }
 
     /// Keeps what was applied, so that the next reconcile need not apply it again.
@@ -278,7 +325,9 @@ impl<'a, W: World> Reconcile<'a, W> {
         let identity = self.parent.identity();
         let cascade = self.parent.cascade().or(self.memory.cascade);
         let mut values = None;
-        if identity.rule.finalize.is_some() {
+        let now = self.parent.input().now;
+        // Once children have begun to go, `finalize.children` could no longer be rendered.
+        if identity.rule.finalize.is_some() && self.inventory.teardown.is_none() {
             self.journal.warn_once(Notice::Deleting);
             let decision = if cascade == Some(Cascade::Foreground) && finalize::has_children(identity.rule) {
                 Decision::LetGo(Some(Notice::FinalizeSkipped(Skip::Foreground)))
@@ -295,6 +344,9 @@ impl<'a, W: World> Reconcile<'a, W> {
                     notice.into_iter().for_each(|notice| self.journal.warn_once(notice));
                 }
             }
+            if !is_held && identity.rule.is_ordered() && self.parent.input().hold_deletes.is_none() {
+                self.inventory.teardown = Some(Teardown { parent: uid_hash(&identity.uid), since: now });
+            }
             self.journal.add(Subject::Whole, Detail::Finalizing);
             self.report(values.as_mut()).await?;
             if is_held {
@@ -302,10 +354,22 @@ impl<'a, W: World> Reconcile<'a, W> {
                 left.into_iter().for_each(|left| self.journal.requeue_after(left));
                 return Ok(());
             }
+            let is_unrecorded = self.inventory.earlier().is_none_or(|it| it.extras.teardown.is_none());
+            if identity.rule.is_ordered() && finalize::has_children(identity.rule) && is_unrecorded {
+                self.parent.input().hold_deletes.into_iter().for_each(|delay| self.journal.requeue_after(delay));
+                return Ok(());
+            }
             self.journal.replace_findings(Vec::new());
         }
-        let children = delete::on_deletion(identity, cascade, self.candidates());
-        self.let_go(children, Grounds::ParentDeleted, values.as_mut()).await
+        let candidates = self.candidates();
+        let removal = match delete::is_orphaning(identity, cascade, &candidates) {
+            true => Removal { patches: Vec::new(), ..self.with_all_patches(Vec::new(), Grounds::ParentDeleted) },
+            false => {
+                let (children, grounds) = delete::on_deletion(identity, candidates);
+                self.with_all_patches(children, grounds)
+            }
+        };
+        self.let_go(removal, values.as_mut()).await
     }
 
     async fn circumstances(&mut self, values: &Values<'_>) -> Circumstances {
@@ -322,18 +386,19 @@ impl<'a, W: World> Reconcile<'a, W> {
         }
     }
 
-    /// Deletes these children, then takes all that is the engine's off the parent.
-    async fn let_go(
-        &mut self,
-        children: Vec<Candidate>,
-        grounds: Grounds,
-        values: Option<&mut Values<'_>>,
-    ) -> Result<(), Superseded> {
-        if self.parent.is_paused() && children.iter().any(|it| delete::is_deletable(self.parent.identity(), it)) {
+    /// Deletes children and withdraws patches, then takes all that is the engine's off the parent.
+    async fn let_go(&mut self, removal: Removal, values: Option<&mut Values<'_>>) -> Result<(), Superseded> {
+        let (identity, grounds) = (self.parent.identity(), removal.grounds);
+        let would_write = removal.children.iter().any(|it| delete::is_deletable(identity, it))
+            || removal.patches.iter().any(|it| prune::is_withdrawn(identity, it, grounds));
+        if self.parent.is_paused() && would_write {
             self.journal.add(Subject::Whole, Detail::DeletionPaused);
             return self.report(values).await;
         }
-        let progress = self.prune(children, grounds).await?;
+        let mut progress = self.remove(removal).await?;
+        if grounds == Grounds::Teardown && !self.journal.findings().is_empty() {
+            progress = self.await_teardown().await?;
+        }
         if !self.journal.findings().is_empty() {
             return self.report(values).await;
         }
@@ -348,6 +413,30 @@ impl<'a, W: World> Reconcile<'a, W> {
             Err(stop) => self.journal.add_stop(Subject::Parent, stop)?,
         }
         Ok(())
+    }
+
+    /// Reports what an ordered deletion waits for; or, past `finalize.timeout`, deletes all that is left.
+    async fn await_teardown(&mut self) -> Result<Progress, Superseded> {
+        let (rule, now) = (self.parent.identity().rule, self.parent.input().now);
+        let mut findings = self.journal.findings().to_vec();
+        findings.iter_mut().filter(|it| it.reason == Reason::Progressing).for_each(|it| it.reason = Reason::Finalizing);
+        let left = self.inventory.teardown.as_ref().and_then(|it| finalize::time_left_since(rule, it.since, now));
+        if left != Some(Duration::ZERO) {
+            left.into_iter().for_each(|left| self.journal.requeue_after(left));
+            self.journal.replace_findings(findings);
+            return Ok(Progress::Postponed);
+        }
+        self.journal.replace_findings(Vec::new());
+        let children = self.candidates();
+        let progress = self.remove(self.with_all_patches(children, Grounds::ParentDeleted)).await?;
+        // What has no owner reference would be left for ever, so a failure that may pass still holds the parent.
+        let mut failures = self.journal.findings().to_vec();
+        failures.retain(|it| it.reason == Reason::RequestFailed);
+        if failures.is_empty() {
+            findings.into_iter().take(1).for_each(|cause| self.journal.warn(&Notice::FinalizeTimedOut(cause)));
+        }
+        self.journal.replace_findings(failures);
+        Ok(progress)
     }
 
     async fn release(&mut self) -> Result<(), Stop> {

@@ -98,6 +98,20 @@ impl Key {
 }
 
 impl Entry {
+    /// An entry that says only where the object is.
+    pub(super) fn blank(id: &str, kind: &Kind, name: &Name) -> Entry {
+        Entry {
+            id: id.into(),
+            api_version: kind.api_version.clone(),
+            kind: kind.name.clone(),
+            namespace: name.namespace().into(),
+            name: name.name().into(),
+            applied: String::new(),
+            live: String::new(),
+            finished: None,
+        }
+    }
+
     pub fn kind(&self) -> Kind {
         Kind::new(&self.api_version, &self.kind)
     }

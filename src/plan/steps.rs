@@ -10,6 +10,7 @@ use super::inventory::{Inventory, Pending};
 use super::journal::{Journal, Notice};
 use super::ownership::Ownership;
 use super::parent::Parent;
+use super::patcher::Patcher;
 use super::problem::{Awaited, Detail, Judge, StepIndex, Stop, Subject, Superseded};
 use super::record::Key;
 use super::world::fetch;
@@ -44,6 +45,11 @@ impl<'a, W: World> Steps<'_, 'a, W> {
                     expand::look_up(index, lookup, identity, &mut values, self.world, self.journal).await
                 }
                 Action::Child(child) => self.child(index, child, &mut values).await,
+                Action::Patch(patch) => {
+                    let Steps { world, parent, inventory, journal, memory } = &mut self;
+                    let mut patcher = Patcher { world: &mut **world, parent, inventory, journal, memory };
+                    Box::pin(patcher.step(index, patch, &mut values)).await
+                }
             };
             let evaluated = match result {
                 Ok(evaluated) => evaluated,
@@ -54,7 +60,7 @@ impl<'a, W: World> Steps<'_, 'a, W> {
                         Presence::Unknown
                     };
                     self.journal.add_stop(Subject::Step(index, None), stop)?;
-                    if step.target().is_some() {
+                    if matches!(step.action, Action::Child(_) | Action::Lookup(_)) {
                         self.inventory.add_pending(Pending::Unnamed(index));
                     }
                     Evaluated::without_data(presence(Awaited::step(index)))

@@ -4,13 +4,14 @@
 
 use std::collections::BTreeMap;
 
+use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Reason;
-use super::record::{self, Found, Location, Record};
+use super::record::{self, Entry, Found, Location, Record};
 use crate::kinds;
-use crate::rule::{RECORD_FIELD, Rule};
+use crate::rule::{Dependents, RECORD_FIELD, Rule};
 
 /// What joins the problems in a condition's message.
 pub(crate) const SEPARATOR: &str = "; ";
@@ -47,6 +48,31 @@ pub(crate) struct Extras {
     /// A hash of the status fields as they were sent and as the server stored them, where it filled in defaults.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub defaulted_status: Option<String>,
+    /// The objects on which the rule may have set fields.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub patches: Vec<PatchEntry>,
+    /// Under `finalize.ordered`, so that the order holds for children that leave the rule.
+    #[serde(skip_serializing_if = "Dependents::is_empty")]
+    pub dependents: Dependents,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub teardown: Option<Teardown>,
+}
+
+/// One patch of one object. It is stored before the first apply, and has no hashes until then.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PatchEntry {
+    #[serde(flatten)]
+    pub target: Entry,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub retain: bool,
+}
+
+/// That `finalize.children` are done with, and the ordered deletion of the children has begun.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Teardown {
+    /// A hash of the parent's UID, since a backup may restore the record to another.
+    pub parent: String,
+    pub since: Timestamp,
 }
 
 /// What is known of one child beyond its entry. It is tied to the object's UID, so a fixture has none.
@@ -109,7 +135,7 @@ pub(crate) struct Generation {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Listed {
     pub reason: Reason,
-    /// The id of the child that it is about.
+    /// The id of the child that it is about, or `patches.ID`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub child: Option<String>,
     /// Which of that child's objects, as `NAMESPACE/NAME` or `NAME`.
@@ -134,6 +160,11 @@ impl Listed {
 impl Stored {
     pub(super) fn new(rule: &str) -> Stored {
         Stored { record: Record::new(rule), extras: Extras::default() }
+    }
+
+    /// The children, then the targets of the patches.
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.record.children.iter().chain(self.extras.patches.iter().map(|it| &it.target))
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -189,10 +220,16 @@ mod tests {
 
     #[test]
     fn the_optional_fields_are_stored_as_they_are_frozen() {
-        let frozen = include_str!("../../tests/offline/frozen/record-options.json").trim_end();
-        let parent = json!({"metadata": {"annotations": {"record.bylaw.dev/r": frozen}}});
-        let stored = Stored::all(&parent).remove(0).record.unwrap();
-        assert_eq!(serde_json::to_string(&stored).unwrap(), frozen);
-        assert!(stored.extras.notes.contains_key(&stored.record.children[0].key().digest()));
+        let frozen = [
+            include_str!("../../tests/offline/frozen/record-options.json"),
+            include_str!("../../tests/offline/frozen/record-patches.json"),
+        ];
+        let [options, _] = frozen.map(|text| {
+            let parent = json!({"metadata": {"annotations": {"record.bylaw.dev/r": text}}});
+            let stored = Stored::all(&parent).remove(0).record.unwrap();
+            assert_eq!(serde_json::to_string(&stored).unwrap(), text.trim_end());
+            stored
+        });
+        assert!(options.extras.notes.contains_key(&options.record.children[0].key().digest()));
     }
 }

@@ -6,8 +6,8 @@ use super::Problem;
 use super::mask::{Exposure, Mask};
 use super::problem::{Awaited, Detail, Finding, Holder, Judge, Obstacle, Rival, Subject};
 use super::stored::Listed;
-use crate::object::Name;
 use crate::object::stamp::RERUN_ANNOTATION;
+use crate::object::{FailureKind, Name};
 use crate::rule::Rule;
 
 const MAX_MESSAGE: usize = 1024;
@@ -49,8 +49,8 @@ impl Wording<'_> {
         let (label, text) = (self.label(subject), self.text(subject, detail));
         let message = label.as_ref().map_or_else(|| text.clone(), |label| format!("{label}: {text}"));
         let (child, object) = match subject {
-            Subject::Step(index, object) if self.rule.steps[*index].group() == "children" => {
-                (Some(self.rule.steps[*index].id.clone()), object.as_ref())
+            Subject::Step(index, object) if self.rule.steps[*index].writes() => {
+                (Some(self.rule.steps[*index].record_id()), object.as_ref())
             }
             _ => (None, None),
         };
@@ -81,7 +81,8 @@ impl Wording<'_> {
         Exposure::secret_if(match subject {
             // A `ready` reads what the child's controller wrote, which can be anything.
             _ if matches!(detail, Detail::Unready(_, Judge::Rule) | Detail::Failed(_, Judge::Rule)) => true,
-            Subject::Whole | Subject::Pruning(..) => false,
+            Subject::Whole | Subject::Pruning(..) | Subject::Deleting(..) => false,
+            Subject::Withdrawing(kind, _) => kind.is_secret() || rule.patches().any(|(step, _)| step.inputs.secret),
             Subject::Parent => rule.watch.kind.is_secret(),
             Subject::Step(index, _) => rule.steps[*index].inputs.secret,
             Subject::Status => rule.status.iter().any(|part| part.inputs.secret),
@@ -99,6 +100,8 @@ impl Wording<'_> {
             Subject::StatusField(index) => format!("status.{}", self.rule.status[*index].key.as_deref().unwrap_or("*")),
             Subject::Condition(index) => format!("conditions.{}", self.rule.conditions[*index].name),
             Subject::Pruning(kind, name) => format!("pruning {} {name}", kind.name),
+            Subject::Deleting(kind, name) => format!("waiting for {} {name} to go", kind.name),
+            Subject::Withdrawing(kind, name) => format!("withdrawing a patch from {} {name}", kind.name),
         })
     }
 
@@ -117,6 +120,11 @@ impl Wording<'_> {
         };
         match detail {
             Detail::Render(error) => mask.show_error(error, exposure),
+            Detail::Request(failure) if failure.kind() == FailureKind::FieldConflict => format!(
+                "another manager holds a field of {object_in_full}, which `force: true` would take: {}",
+                mask.show_failure(failure, exposure).replace('\n', " ")
+            ),
+            Detail::NoTarget => format!("waiting for {object_in_full}, which is missing or being deleted"),
             Detail::Request(failure) => mask.show_failure(failure, exposure),
             Detail::NotReplaced(failure, obstacle) => {
                 let why = match obstacle {
@@ -177,6 +185,9 @@ impl Wording<'_> {
             Detail::Paused => "it differs from the rule, and the parent is paused".into(),
             Detail::DeletionPaused => "children must be deleted, and the parent is paused".into(),
             Detail::RenderedTwice => format!("{object} is rendered twice; the first keeps it"),
+            Detail::ItemsDisagree => format!(
+                "two items of its `for` give one field or list of {object} different values; build a list with `$for`"
+            ),
             Detail::Taken(holder) => {
                 let why = match holder {
                     Holder::Nobody => "bylaw did not make it; `adopt: true` takes it over".into(),
@@ -215,6 +226,8 @@ impl Wording<'_> {
         let (nameless, object) = match subject {
             Subject::Step(index, object) => (Subject::Step(*index, None), object.as_ref()),
             Subject::Pruning(kind, name) => (Subject::Pruning(kind.clone(), Name::default()), Some(name)),
+            Subject::Deleting(kind, name) => (Subject::Deleting(kind.clone(), Name::default()), Some(name)),
+            Subject::Withdrawing(kind, name) => (Subject::Withdrawing(kind.clone(), Name::default()), Some(name)),
             other => (other.clone(), None),
         };
         let text = match detail {

@@ -1,4 +1,5 @@
-//! What rules leave in a cluster, as data that outlives them: kinds of children, and finalizers on parents.
+//! What rules leave in a cluster, as data that outlives them: kinds of children and of patched objects,
+//! and finalizers on parents.
 
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
@@ -67,6 +68,8 @@ pub enum Left {
     Children(ChildKind),
     /// Children that are never deleted.
     Retained(ChildKind),
+    /// Fields on objects of this kind.
+    Patches(ChildKind),
 }
 
 impl Trace {
@@ -76,7 +79,7 @@ impl Trace {
 
     pub fn children(&self) -> Option<&ChildKind> {
         match &self.left {
-            Left::Finalizer => None,
+            Left::Finalizer | Left::Patches(_) => None,
             Left::Children(kind) | Left::Retained(kind) => Some(kind),
         }
     }

@@ -69,6 +69,7 @@ pub const RULE: &[Key] = &[
     HEALTHS,
     key("lookups", Form::Named(&Form::Section(LOOKUP)), "Objects to read and watch, as `lookups.ID`."),
     key("children", Form::Named(&Form::Section(CHILD)), "The objects to keep, by id."),
+    key("patches", Form::Named(&Form::Section(PATCH)), "Fields to keep on objects that the rule does not own, by id."),
     key("status", Form::Named(&Form::Template), "Fields for the parent's status."),
     key("conditions", Form::Named(&Form::Section(CONDITION)), "Extra conditions, by type."),
     key("finalize", Form::Section(FINALIZE), "Holds a deleted parent until these children are ready."),
@@ -137,7 +138,7 @@ pub const CHILD: &[Key] = &[
     SCOPE,
     IF,
     FOR,
-    key("after", STRINGS, "Children that must be ready before this one is created or updated."),
+    key("after", STRINGS, "Children and patches that must be ready before this one is created or updated."),
     key("ready", Form::Expression, "Replaces the built-in health check; `self` is the live object."),
     key("failed", Form::Expression, "Whether `self` will not get ready by waiting, which stalls the parent."),
     key("update", Form::OneOf(&["apply", "once", "recreate"]), "How a change reaches it; apply when absent."),
@@ -146,6 +147,18 @@ pub const CHILD: &[Key] = &[
     key("adopt", Form::Boolean, "Takes over an existing object that no one else controls."),
     key("ignore", Form::Template, "Paths set at creation whose live value is then kept."),
     key("generate", Form::Named(&Form::Section(GENERATE)), "Keys of a Secret to fill once with random text."),
+    CROSS_NAMESPACE,
+];
+
+pub(crate) const PATCH: &[Key] = &[
+    required("template", Form::Named(&Form::Template), "The fields. The name and namespace default to the parent's."),
+    PLURAL,
+    SCOPE,
+    key("if", Form::Expression, "When false, the fields are withdrawn."),
+    FOR,
+    key("after", STRINGS, "Children and patches that must be ready before this is applied."),
+    key("force", Form::Boolean, "Takes a field that another manager holds with another value."),
+    key("delete", Form::String, "`retain` leaves the fields when the patch or the parent goes; templated."),
     CROSS_NAMESPACE,
 ];
 

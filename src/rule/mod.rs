@@ -1,6 +1,7 @@
 //! Files to checked, compiled rules.
 
 pub mod crd;
+mod dependents;
 mod duration;
 mod fields;
 pub mod files;
@@ -26,6 +27,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use dependents::Dependents;
 pub use duration::parse_duration;
 pub(crate) use hazards::diagnose;
 pub(crate) use health::built_in_health;
@@ -41,6 +43,9 @@ use crate::template::health::{Check, Criteria, Table};
 use crate::template::{Loop, Program, Read, Tree};
 use crate::yaml::Place;
 
+/// What stands before a patch's id wherever a child's id could stand too.
+pub(crate) const PATCH_PREFIX: &str = "patches.";
+
 #[derive(Debug)]
 pub struct Rule {
     pub name: String,
@@ -54,7 +59,7 @@ pub struct Rule {
     pub watch: Watch,
     pub crd: Option<crd::Crd>,
     pub env: BTreeMap<String, EnvVar>,
-    /// Vars, lookups and children, each after all that it needs.
+    /// Vars, lookups, children and patches, each after all that it needs.
     pub steps: Vec<Step>,
     pub status: Vec<StatusPart>,
     pub conditions: Vec<Condition>,
@@ -68,6 +73,7 @@ pub struct Rule {
     pub(crate) health: Table<Arc<Check>>,
     /// Each `scope` that it writes.
     pub(crate) scopes: Vec<DeclaredScope>,
+    pub(crate) dependents: Dependents,
 }
 
 #[derive(Debug)]
@@ -97,7 +103,7 @@ pub struct Step {
 pub struct Inputs {
     /// The steps that it reads, by index.
     pub steps: Vec<usize>,
-    /// The children that must be ready first, by index.
+    /// The children and patches that must be ready first, by index.
     pub after: Vec<usize>,
     /// Whether a Secret's values may reach it.
     pub secret: bool,
@@ -108,6 +114,7 @@ pub enum Action {
     Var(Tree),
     Lookup(Box<Lookup>),
     Child(Box<Child>),
+    Patch(Box<Patch>),
 }
 
 /// The objects that a child or lookup is about.
@@ -175,6 +182,33 @@ pub struct Child {
     pub(crate) failed: Option<Program>,
     /// Whether it says `prune: eager`.
     pub(crate) is_pruned_eagerly: bool,
+    /// Whether `finalize.ordered` may have to keep it until another child has gone.
+    pub(crate) is_deleted_in_turn: bool,
+}
+
+/// Fields to keep on an object that the rule does not own.
+#[derive(Debug)]
+pub struct Patch {
+    /// How its target is found and watched, with the patch's `for` and `if`.
+    pub(crate) lookup: Lookup,
+    pub(crate) template: Tree,
+    pub(crate) shape: Arc<Shape>,
+    pub(crate) after: Vec<(String, Place)>,
+    pub(crate) force: bool,
+    pub(crate) delete: Option<Tree>,
+    /// Whether its target is sure to be the parent.
+    pub(crate) is_of_parent: bool,
+}
+
+impl Patch {
+    /// The template of its target's name, if that is written out.
+    pub(crate) fn name(&self) -> Option<&Tree> {
+        self.template.get("metadata")?.get("name")
+    }
+
+    pub(crate) fn is_always_retained(&self) -> bool {
+        self.delete.as_ref().and_then(Tree::as_str) == Some("retain")
+    }
 }
 
 impl Child {
@@ -237,6 +271,19 @@ impl Rule {
         })
     }
 
+    pub(crate) fn patches(&self) -> impl Iterator<Item = (&Step, &Patch)> {
+        self.steps.iter().filter_map(|step| match &step.action {
+            Action::Patch(patch) => Some((step, &**patch)),
+            _ => None,
+        })
+    }
+
+    /// Its lookups, and those by which its patches find other targets than the parent.
+    pub(crate) fn all_lookups(&self) -> impl Iterator<Item = &Lookup> {
+        let of_patches = self.patches().filter(|(_, patch)| !patch.is_of_parent).map(|(_, patch)| &patch.lookup);
+        self.lookups().map(|(_, lookup)| lookup).chain(of_patches)
+    }
+
     /// What each step, status field and condition draws on.
     pub fn inputs(&self) -> impl Iterator<Item = &Inputs> {
         let reports = self.status.iter().map(|part| &part.inputs).chain(self.conditions.iter().map(|it| &it.inputs));
@@ -249,7 +296,9 @@ impl Rule {
 
     /// Whether a parent can ever need the finalizer.
     pub fn may_hold(&self) -> bool {
-        self.finalize.is_some() || self.children().any(|(_, child)| child.cross_namespace)
+        self.finalize.is_some()
+            || self.children().any(|(_, child)| child.cross_namespace)
+            || self.patches().any(|(_, patch)| !patch.is_of_parent && !patch.is_always_retained())
     }
 
     pub(crate) fn criteria(&self, kind: &Kind) -> Criteria {
@@ -277,18 +326,24 @@ impl Rule {
 }
 
 impl Step {
-    /// `vars`, `lookups` or `children`.
+    /// `vars`, `lookups`, `children` or `patches`.
     pub fn group(&self) -> &'static str {
         match self.action {
             Action::Var(_) => "vars",
             Action::Lookup(_) => "lookups",
             Action::Child(_) => "children",
+            Action::Patch(_) => "patches",
         }
     }
 
     /// The name by which templates read it, such as `children.web`.
     pub fn label(&self) -> String {
         format!("{}.{}", self.group(), self.id)
+    }
+
+    /// What records and outcomes call it: a child by its id, anything else by its label.
+    pub(crate) fn record_id(&self) -> String {
+        if matches!(self.action, Action::Child(_)) { self.id.clone() } else { self.label() }
     }
 
     /// Reading a whole group, or a computed key of it, reads every member.
@@ -298,7 +353,16 @@ impl Step {
 
     /// Whether it gives objects to write, and not only values to read.
     pub(crate) fn writes(&self) -> bool {
-        matches!(self.action, Action::Child(_))
+        matches!(self.action, Action::Child(_) | Action::Patch(_))
+    }
+
+    /// The template of what it writes.
+    pub(crate) fn template(&self) -> Option<&Tree> {
+        match &self.action {
+            Action::Var(_) | Action::Lookup(_) => None,
+            Action::Child(child) => Some(&child.template),
+            Action::Patch(patch) => Some(&patch.template),
+        }
     }
 
     /// The ids in its `after`.
@@ -306,6 +370,7 @@ impl Step {
         match &self.action {
             Action::Var(_) | Action::Lookup(_) => &[],
             Action::Child(child) => &child.after,
+            Action::Patch(patch) => &patch.after,
         }
     }
 
@@ -314,6 +379,7 @@ impl Step {
             Action::Var(_) => None,
             Action::Lookup(lookup) => Some(&lookup.target),
             Action::Child(child) => Some(&child.target),
+            Action::Patch(patch) => Some(&patch.lookup.target),
         }
     }
 }

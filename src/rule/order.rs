@@ -1,7 +1,9 @@
 //! Putting steps in dependency order.
 
+use std::collections::BTreeSet;
+
 use super::{Action, Rule, Step, reads};
-use crate::template::Read;
+use crate::template::{Read, Tree};
 use crate::yaml::{Diagnostic, Diagnostics, suggest};
 
 /// Sorts the steps so that each follows what it needs, and otherwise stays in written order. False on a cycle.
@@ -19,7 +21,34 @@ pub(super) fn arrange(rule: &mut Rule, found: &mut Diagnostics) -> bool {
     let mut unsorted: Vec<Option<Step>> = rule.steps.drain(..).map(Some).collect();
     rule.steps = order.iter().filter_map(|&index| unsorted[index].take()).collect();
     link(rule, &mut Diagnostics::default());
+    find_dependents(rule);
     true
+}
+
+fn find_dependents(rule: &mut Rule) {
+    // For each step, the children and patches that it needs with only vars and lookups between.
+    let mut needs: Vec<BTreeSet<usize>> = Vec::new();
+    for step in &rule.steps {
+        let mut needed = BTreeSet::new();
+        for &input in step.inputs.steps.iter().chain(&step.inputs.after) {
+            if rule.steps[input].writes() { needed.extend([input]) } else { needed.extend(&needs[input]) }
+        }
+        for &other in needed.iter().filter(|_| step.writes()) {
+            rule.dependents.add(rule.steps[other].record_id(), step.record_id());
+        }
+        needs.push(needed);
+    }
+    let (is_ordered, mut is_needed) = (rule.is_ordered(), vec![false; needs.len()]);
+    for (index, step) in rule.steps.iter_mut().enumerate().rev() {
+        let mut holds_back = is_needed[index];
+        if let Action::Child(child) = &mut step.action {
+            child.is_deleted_in_turn = is_ordered && is_needed[index];
+            let policy = child.delete.as_ref().map(Tree::as_str);
+            holds_back |=
+                !child.finalizing && !policy.map_or(child.is_retained_by_default(), |it| it == Some("retain"));
+        }
+        needs[index].iter().for_each(|&needed| is_needed[needed] |= holds_back);
+    }
 }
 
 /// Fills in every index, for the steps as they now stand.
@@ -29,7 +58,7 @@ fn link(rule: &mut Rule, found: &mut Diagnostics) {
         let (read, after) = (read_by(&reads::of_step(step), &rule.steps, Some(index)), after(step, &rule.steps, found));
         let is_finalizing = |step: &Step| matches!(&step.action, Action::Child(child) if child.finalizing);
         if let Some(&late) = read.iter().chain(&after).find(|&&other| is_finalizing(&rule.steps[other]))
-            && step.group() == "children"
+            && step.writes()
             && !is_finalizing(step)
         {
             let message = format!(
@@ -37,7 +66,8 @@ fn link(rule: &mut Rule, found: &mut Diagnostics) {
                 rule.steps[late].id
             );
             found.push(
-                Diagnostic::error(&step.place, message).help("an ordinary child cannot depend on one under `finalize`"),
+                Diagnostic::error(&step.place, message)
+                    .help("an ordinary child or a patch cannot depend on one under `finalize`"),
             );
         }
         rule.steps[index].inputs.steps = read;
@@ -59,11 +89,12 @@ fn read_by(reads: &[&Read], steps: &[Step], reader: Option<usize>) -> Vec<usize>
 }
 
 fn after(step: &Step, steps: &[Step], found: &mut Diagnostics) -> Vec<usize> {
-    let children = || steps.iter().enumerate().filter(|(_, other)| other.group() == "children");
+    let writers = || steps.iter().enumerate().filter(|(_, other)| other.writes());
     let indexes = step.after().iter().filter_map(|(id, place)| {
-        let index = children().find(|(_, other)| other.id == *id).map(|(index, _)| index);
+        let exact = writers().find(|(_, other)| other.record_id() == *id);
+        let index = exact.or_else(|| writers().find(|(_, other)| other.id == *id)).map(|(index, _)| index);
         found.keep(index.ok_or_else(|| {
-            let help = suggest(id.trim_start_matches("children."), children().map(|(_, other)| other.id.as_str()));
+            let help = suggest(id.trim_start_matches("children."), writers().map(|(_, other)| other.id.as_str()));
             Diagnostic::error(place, format!("no child has the id `{id}`")).help(help)
         }))
     });

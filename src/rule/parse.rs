@@ -22,7 +22,7 @@ use crate::template::{Compiler, MapTree, Read, Tree};
 use crate::yaml::{Diagnostic, Diagnostics, Node, Place};
 
 const DEFAULT_ROLLOUT_TIMEOUT: Duration = Duration::from_secs(600);
-/// Vars, lookups and children together.
+/// Vars, lookups, children and patches together.
 const MAX_STEPS: usize = 1000;
 
 /// The rule, unless it has an error. Either way every mistake is in `found`.
@@ -62,8 +62,9 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
         reads_parent: false,
         crd: top.section("crd", keys::CRD, found).map(|it| crd::parse(&it, &parent, &imports.types, found)),
         env: env(&top, found),
-        steps: steps::parse(&top, finalize.as_ref(), &mut scopes, found),
+        steps: steps::parse(&top, finalize.as_ref(), &watch.kind, &mut scopes, found),
         scopes,
+        dependents: Default::default(),
         health: Table(health.map(|it| (it.pattern.clone(), it.check.clone())).collect()),
         conditions: conditions(&top, found),
         finalize: finalize.map(|section| Finalize {

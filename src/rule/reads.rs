@@ -21,6 +21,9 @@ pub(super) fn programs(step: &Step) -> Vec<(&Program, Role)> {
             &[&child.when, &child.ready, &child.failed],
             &[Some(&child.template), child.delete.as_ref(), child.ignore.as_ref()],
         ),
+        Action::Patch(patch) => {
+            of_parts(&patch.lookup.each, &[&patch.lookup.when], &[Some(&patch.template), patch.delete.as_ref()])
+        }
     }
 }
 
@@ -116,8 +119,9 @@ fn check_read(read: &Read, step: Option<&Step>, rule: &Rule, imports: &Imports) 
                     format!("did you mean `spec.{root}`?")
                 }
                 "status" => "did you mean `parent.status`?".into(),
+                "patches" => "a patch cannot be read; name it in `after`, or look its target up".into(),
                 "null" | "nil" => "write `none`".into(),
-                _ => match rule.steps.iter().find(|step| step.id == root) {
+                _ => match rule.steps.iter().find(|step| step.id == root && step.group() != "patches") {
                     Some(step) => format!("did you mean `{}`?", step.label()),
                     None => suggest(root, ROOTS),
                 },
@@ -139,7 +143,7 @@ fn declared(read: &Read, names: Vec<&str>) -> Result<(), Diagnostic> {
 
 fn follow_step(read: &Read, step: &Step) -> Result<(), Diagnostic> {
     let (kind, is_list) = match &step.action {
-        Action::Var(_) => return Ok(()),
+        Action::Var(_) | Action::Patch(_) => return Ok(()),
         Action::Lookup(it) => (&it.target.kind, it.each.is_some() || matches!(it.find, Find::Selector { .. })),
         Action::Child(it) => (&it.target.kind, it.each.is_some()),
     };

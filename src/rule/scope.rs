@@ -17,7 +17,7 @@ pub fn is_namespaced(kind: &Kind, rules: &[Arc<Rule>]) -> bool {
         let (mut has_none, mut has_one) = (false, false);
         for rule in rules {
             let children = rule.children().map(|(_, it)| (&it.target, it.cross_namespace));
-            let targets = children.chain(rule.lookups().map(|(_, it)| (&it.target, it.cross_namespace)));
+            let targets = children.chain(rule.all_lookups().map(|it| (&it.target, it.cross_namespace)));
             for (target, crosses) in targets.filter(|(target, _)| target.kind.same_as(kind)) {
                 // With no namespace written, `crossNamespace` can only mean that the kind has none.
                 has_none |= crosses && target.reach == Reach::Parent;
@@ -62,6 +62,7 @@ pub(super) fn check(rule: &Rule, found: &mut Diagnostics) {
             Action::Var(_) => continue,
             Action::Lookup(lookup) => (&lookup.target, lookup.cross_namespace),
             Action::Child(child) => (&child.target, child.cross_namespace),
+            Action::Patch(patch) => (&patch.lookup.target, patch.lookup.cross_namespace),
         };
         let help = "say `crossNamespace: true` to let parents reach outside their namespace";
         match &target.reach {

@@ -42,8 +42,8 @@ pub(super) fn check(rule: &mut Rule, found: &mut Diagnostics) {
             ));
         }
     };
-    for (_, child) in rule.children() {
-        let metadata = child.template.get("metadata");
+    for template in rule.steps.iter().filter_map(Step::template) {
+        let metadata = template.get("metadata");
         let names = ["name", "namespace"].into_iter().filter_map(|key| metadata?.get(key));
         refuse(names.flat_map(Tree::reads).collect(), "a name");
     }
@@ -58,7 +58,7 @@ pub(super) fn check(rule: &mut Rule, found: &mut Diagnostics) {
         rule.conditions.iter().map(|it| (is_secret(reads::of_condition(it)), is_secret(reads::of_texts(it)))).collect();
     let steps = flow.steps;
     for (step, exposure) in rule.steps.iter_mut().zip(steps) {
-        step.inputs.secret = exposure > Exposure::None || (step.group() == "children" && is_secret_kind(step));
+        step.inputs.secret = exposure > Exposure::None || (step.writes() && is_secret_kind(step));
     }
     rule.status.iter_mut().zip(status).for_each(|(part, secret)| part.inputs.secret = secret);
     for (condition, secret) in rule.conditions.iter_mut().zip(conditions) {

@@ -1,4 +1,4 @@
-//! Parsing vars, lookups and children.
+//! Parsing vars, lookups, children and patches.
 
 use std::sync::Arc;
 
@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::keys;
 use super::section::{Section, not_one_of};
-use super::{Action, Child, DeclaredScope, Find, Inputs, Lookup, Reach, Rule, Step, Target, Update, fields, kind};
+use super::{
+    Action, Child, DeclaredScope, Find, Inputs, Lookup, Patch, Reach, Rule, Step, Target, Update, fields, kind,
+};
 use crate::kinds::{self, Kind, Shape};
 use crate::object::{FieldPath, Selector, is_label_value};
 use crate::template::{Compiler, Loop, Program, Tree};
@@ -25,6 +27,7 @@ impl Step {
 pub(super) fn parse(
     top: &Section,
     finalize: Option<&Section>,
+    parent: &Kind,
     scopes: &mut Vec<DeclaredScope>,
     found: &mut Diagnostics,
 ) -> Vec<Step> {
@@ -39,6 +42,9 @@ pub(super) fn parse(
         for entry in section.map(|section| section.entries("children", found)).unwrap_or_default() {
             steps.push(Step::new(entry, Action::Child(Box::new(child(entry, finalizing, scopes, found)))));
         }
+    }
+    for entry in top.entries("patches", found) {
+        steps.push(Step::new(entry, Action::Patch(Box::new(patch(entry, parent, scopes, found)))));
     }
     for (index, step) in steps.iter().enumerate() {
         if step.id.is_empty() || !is_label_value(&step.id) {
@@ -124,8 +130,23 @@ fn common_selector(selector: &Tree, found: &mut Diagnostics) -> Selector {
     }
 }
 
-fn child(entry: &Entry, finalizing: bool, scopes: &mut Vec<DeclaredScope>, found: &mut Diagnostics) -> Child {
-    let section = Section::new(&entry.value, keys::CHILD, "a child", &entry.place, found);
+/// What a child and a patch both have.
+struct Manifest {
+    target: Target,
+    template: Tree,
+    shape: Arc<Shape>,
+    each: Option<Loop>,
+    when: Option<Program>,
+    cross_namespace: bool,
+}
+
+/// Also compiles the expressions and the templates under these keys, which can read the variables of the `for`.
+fn manifest<const E: usize, const T: usize>(
+    section: &Section,
+    what: &str,
+    (expressions, trees): ([&str; E], [&str; T]),
+    found: &mut Diagnostics,
+) -> (Manifest, [Option<Program>; E], [Option<Tree>; T]) {
     let written = section.get("template").filter(|node| found.keep(node.map()).is_some());
     let [api_version, name] = ["apiVersion", "kind"].map(|key| {
         let node = written?.get(key);
@@ -136,18 +157,16 @@ fn child(entry: &Entry, finalizing: bool, scopes: &mut Vec<DeclaredScope>, found
         node
     });
     if let Some(directive) = written.and_then(|node| node.entry("$if")) {
-        found.push(
-            Diagnostic::error(&directive.place, "`$if` cannot drop a whole child").help("write `if` beside `template`"),
-        );
+        let error = Diagnostic::error(&directive.place, format!("`$if` cannot drop a whole {what}"));
+        found.push(error.help("write `if` beside `template`"));
     }
     let kind = kind::parse(api_version, name, found);
     let mut compiler = Compiler::new(found);
-    let (each, when) = repetition(&section, &mut compiler);
+    let (each, when) = repetition(section, &mut compiler);
     let mut template =
-        written.map_or_else(|| Tree::Literal(Value::Null, entry.place.clone()), |node| compiler.tree(node));
-    let [ready, failed] = ["ready", "failed"].map(|key| compiler.expression(section.get(key)?));
-    let [delete, ignore] = ["delete", "ignore"].map(|key| section.get(key).map(|node| compiler.tree(node)));
-    check_policies(delete.as_ref(), ignore.as_ref(), found);
+        written.map_or_else(|| Tree::Literal(Value::Null, section.place("template").clone()), |it| compiler.tree(it));
+    let expressions = expressions.map(|key| compiler.expression(section.get(key)?));
+    let trees = trees.map(|key| section.get(key).map(|node| compiler.tree(node)));
 
     let shape = match kinds::builtin(&kind) {
         Some(known) => known.shape(),
@@ -155,9 +174,56 @@ fn child(entry: &Entry, finalizing: bool, scopes: &mut Vec<DeclaredScope>, found
     };
     fields::check(&mut template, &shape, &kind, found);
     let cross_namespace = section.flag("crossNamespace", found);
-    let metadata = template.get("metadata");
-    let may_be_merged = !template.has_fixed_keys() || !metadata.is_none_or(Tree::has_fixed_keys);
-    let reach = reach(metadata.and_then(|metadata| metadata.get("namespace")), may_be_merged, cross_namespace);
+    let namespace = template.get("metadata").and_then(|metadata| metadata.get("namespace"));
+    let reach = reach(namespace, !has_fixed_metadata(&template), cross_namespace);
+    let target = Target { plural: kind::plural(section, found), kind, reach };
+    (Manifest { target, template, shape, each, when, cross_namespace }, expressions, trees)
+}
+
+/// False if a directive or a computed key may give the name or the namespace.
+fn has_fixed_metadata(template: &Tree) -> bool {
+    template.has_fixed_keys() && template.get("metadata").is_none_or(Tree::has_fixed_keys)
+}
+
+fn patch(entry: &Entry, parent: &Kind, scopes: &mut Vec<DeclaredScope>, found: &mut Diagnostics) -> Patch {
+    let section = Section::new(&entry.value, keys::PATCH, "a patch", &entry.place, found);
+    let (manifest, [], [delete]) = manifest(&section, "patch", ([], ["delete"]), found);
+    let Manifest { target, template, shape, each, when, cross_namespace } = manifest;
+    check_policies(delete.as_ref(), None, found);
+    scopes.extend(kind::scope(&section, &target.kind, found));
+    let in_metadata = |key| template.get("metadata").and_then(|metadata| metadata.get(key));
+    for (tree, message, help) in [
+        (template.get("status"), "a patch cannot set `status`", "the parent's is set under the rule's `status`"),
+        (
+            in_metadata("ownerReferences"),
+            "a patch cannot give its target an owner",
+            "to own it, make it a child with `adopt: true`",
+        ),
+    ] {
+        tree.into_iter().for_each(|tree| found.push(Diagnostic::error(tree.place(), message).help(help)));
+    }
+    let is_fixed = has_fixed_metadata(&template);
+    let is_of_parent = is_fixed && target.kind == *parent && in_metadata("name").or(in_metadata("namespace")).is_none();
+    // Only a literal name is of use to the lookup, whose watch it narrows.
+    let name = in_metadata("name").filter(|name| is_fixed && name.as_str().is_some()).cloned();
+    let find = Find::Name { name: name.unwrap_or(Tree::Literal(Value::Null, entry.place.clone())), optional: false };
+    Patch {
+        lookup: Lookup { target, each, when, namespace: None, find, cross_namespace, is_everywhere: false },
+        after: section.strings("after", found),
+        force: section.flag("force", found),
+        template,
+        shape,
+        delete,
+        is_of_parent,
+    }
+}
+
+fn child(entry: &Entry, finalizing: bool, scopes: &mut Vec<DeclaredScope>, found: &mut Diagnostics) -> Child {
+    let section = Section::new(&entry.value, keys::CHILD, "a child", &entry.place, found);
+    let (manifest, [ready, failed], [delete, ignore]) =
+        manifest(&section, "child", (["ready", "failed"], ["delete", "ignore"]), found);
+    let Manifest { target, template, shape, each, when, cross_namespace } = manifest;
+    check_policies(delete.as_ref(), ignore.as_ref(), found);
     let update = match section.one_of("update", &["apply", "once", "recreate"], found) {
         Some("once") => Update::Once,
         Some("recreate") => Update::Recreate,
@@ -171,15 +237,16 @@ fn child(entry: &Entry, finalizing: bool, scopes: &mut Vec<DeclaredScope>, found
                 .help("generate them in a Secret of their own, and read that one here"),
         );
     }
-    scopes.extend(kind::scope(&section, &kind, found));
+    scopes.extend(kind::scope(&section, &target.kind, found));
     Child {
+        is_deleted_in_turn: false,
         is_pruned_eagerly: section.one_of("prune", &["eager"], found).is_some(),
         failed,
         after: section.strings("after", found),
         update,
         adopt: section.flag("adopt", found),
-        generate: generate(&section, &kind, found),
-        target: Target { plural: kind::plural(&section, found), kind, reach },
+        generate: generate(&section, &target.kind, found),
+        target,
         template,
         shape,
         each,
@@ -223,7 +290,7 @@ fn generate(section: &Section, kind: &Kind, found: &mut Diagnostics) -> Vec<(Str
     keys.collect()
 }
 
-/// The literal strings of all children. `1.1` and `1.10` are one number, but as text they are two revisions.
+/// The literal strings of all children and patches. `1.1` and `1.10` are one number, but as text they are two revisions.
 pub(super) fn spellings(rule: &Rule) -> Vec<&str> {
     fn collect<'a>(tree: &'a Tree, strings: &mut Vec<&'a str>) {
         match tree {
@@ -233,7 +300,7 @@ pub(super) fn spellings(rule: &Rule) -> Vec<&str> {
         }
     }
     let mut strings = Vec::new();
-    rule.children().for_each(|(_, child)| collect(&child.template, &mut strings));
+    rule.steps.iter().filter_map(Step::template).for_each(|template| collect(template, &mut strings));
     strings.extend(rule.env.values().filter_map(|variable| variable.default.as_deref()));
     strings.sort_unstable();
     strings

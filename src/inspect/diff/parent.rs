@@ -15,7 +15,7 @@ use crate::object::{Name, Object, Resource};
 use crate::plan::record::Record;
 use crate::plan::stored::Stored;
 use crate::plan::{self, Cause, Input, Memory, Mode, Operator, Outcome, Reason, Report, Verdict, Worded};
-use crate::rule::{ENGINE_CONDITIONS, RECORD_FIELD, Rule};
+use crate::rule::{ENGINE_CONDITIONS, PATCH_PREFIX, RECORD_FIELD, Rule};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,7 +33,7 @@ pub enum Action {
 pub struct Change {
     pub action: Action,
     pub parent: String,
-    /// The child's id; none for the parent itself.
+    /// The child's id, or `patches.ID`; none for the parent itself.
     pub id: Option<String>,
     pub api_version: String,
     pub kind: String,
@@ -93,7 +93,9 @@ pub(super) async fn plan(
     let mut changes = Vec::new();
     for ((kind, name), trace) in &rehearsal.traces {
         let Some((action, id)) = action(kind, name, trace, &outcome) else { continue };
-        let is_secret = rule.children().any(|(step, _)| step.id == id && step.inputs.secret);
+        // A patch that has left the rule may have held a Secret's value.
+        let step = rule.steps.iter().find(|step| step.writes() && step.record_id() == id);
+        let is_secret = step.map_or(id.starts_with(PATCH_PREFIX), |step| step.inputs.secret);
         let mut change = new_change(action, Some(id), kind, name, Vec::new());
         if let Some((before, after)) = trace.before.as_ref().zip(trace.after.as_ref()) {
             let [mut before, after] = [before, after].map(|object| intent(object));

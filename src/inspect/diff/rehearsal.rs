@@ -106,6 +106,26 @@ impl<'a> Rehearsal<'a> {
         json::merge_patch(&before.to_json(), &wanted).unwrap_or_else(|| patch.clone())
     }
 
+    /// Each dry run starts from the stored object, so what it changes is laid over the plan's last write.
+    async fn apply_patch(&mut self, request: Request<'_>) -> Result<Fetched, Failure> {
+        let (kind, name) = (&request.resource.kind, request.name);
+        let before = match self.trace(kind, name).before.clone() {
+            Some(before) => before,
+            None => self.ask(Request { verb: Verb::Get, ..request }).await?.object,
+        };
+        self.saw(kind, &before);
+        let reply = self.ask(request).await?;
+        let mut after = self.trace(kind, name).after.as_ref().unwrap_or(&before).to_json();
+        json::merge_patch(&before.to_json(), &reply.object.to_json())
+            .into_iter()
+            .for_each(|it| json::merge(&mut after, it));
+        json::drop_nulls(&mut after);
+        let after = Object::new(after);
+        self.note_secrets(kind, std::slice::from_ref(&after));
+        self.trace(kind, name).after = Some(after);
+        Ok(reply)
+    }
+
     /// Makes up for the failures that come only from an earlier write having been a dry run.
     async fn apply(&mut self, resource: &Arc<Resource>, name: &Name, body: &Value) -> Result<Fetched, Failure> {
         let (kind, as_sent) = (&resource.kind, || Ok(Fetched::new(body.clone())));
@@ -187,7 +207,9 @@ impl World for Rehearsal<'_> {
     async fn send(&mut self, request: Request<'_>) -> Result<Fetched, Failure> {
         let Request { resource, name, verb } = request;
         let kind = &resource.kind;
-        if kind == self.kind && *name == Name::of(&self.parent) {
+        if let Verb::ApplyAs { .. } = verb {
+            return self.apply_patch(request).await;
+        } else if kind == self.kind && *name == Name::of(&self.parent) {
             if let Verb::Patch(patch) | Verb::PatchStatus(patch) = verb {
                 json::merge(&mut self.parent, patch.clone());
                 json::drop_nulls(&mut self.parent);

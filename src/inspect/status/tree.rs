@@ -8,7 +8,7 @@ use crate::kinds::{self, Health, Kind};
 use crate::object::{Failure, Name};
 use crate::plan::Reason;
 use crate::plan::record::Entry;
-use crate::plan::stored::{Extras, Listed, Stored};
+use crate::plan::stored::{Extras, Listed, PatchEntry, Stored};
 
 /// The gravest last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -173,7 +173,17 @@ impl Branch {
                 source: if fails { Source::FailedCheck } else { Source::Cluster },
             }
         };
-        Branch { members: stored.record.children.iter().map(member).collect(), problems: Vec::new() }
+        // Whoever may read the parent need not be allowed to read a patch's target, so the record speaks for it.
+        let patch = |it: &PatchEntry| {
+            let health = if it.target.applied.is_empty() {
+                Health::Progressing("not applied yet".into())
+            } else {
+                Health::Ready
+            };
+            Member { child: Child::new(&it.target, Ok(Some(health))), source: Source::Cluster }
+        };
+        let members = stored.record.children.iter().map(member).chain(stored.extras.patches.iter().map(patch));
+        Branch { members: members.collect(), problems: Vec::new() }
     }
 
     fn take_report(&mut self, stored: &Stored, ready: &Value) {

@@ -89,7 +89,48 @@ fn a_deleted_parent_takes_the_children_elsewhere_unless_it_orphans_them() {
     let table = [(None, json!({}), "far"), (Some(Cascade::Orphan), json!({}), ""), (None, stripped, "")];
     for (cascade, patch, expected) in table {
         let candidates = family.inventory().candidates(vec![(family.desired(0).resource, family.live(0, &patch))]);
-        assert_eq!(ids(on_deletion(&family.identity(), cascade, candidates)), expected, "{cascade:?} {patch}");
+        let is_left = is_orphaning(&family.identity(), cascade, &candidates);
+        let deleted = if is_left { Vec::new() } else { on_deletion(&family.identity(), candidates).0 };
+        assert_eq!(ids(deleted), expected, "{cascade:?} {patch}");
+    }
+}
+
+#[test]
+fn a_child_that_goes_in_its_turn_shows_an_orphan_deletion_only_if_it_had_an_owner_reference() {
+    let children = [child("base", "ConfigMap", ""), child("top", "Secret", "after: [base],")].concat();
+    let family = Family::new(&format!("finalize: {{ordered: true}}\nchildren:\n{children}"));
+    let table = [
+        (0, json!({}), false),
+        (0, json!({"labels": {OWNED_LABEL: "true"}}), true),
+        (1, json!({}), false),
+        (1, json!({"ownerReferences": null, "deletionTimestamp": "t"}), true),
+    ];
+    for (step, metadata, expected) in table {
+        let live = family.live(step, &json!({"metadata": metadata}));
+        let candidates = family.inventory().candidates(vec![(family.desired(step).resource, live)]);
+        assert_eq!(is_orphaning(&family.identity(), None, &candidates), expected, "{step} {metadata}");
+    }
+}
+
+#[test]
+fn an_eager_child_is_pruned_whatever_else_is_wrong_unless_an_item_of_its_own_is_unknown() {
+    let family = family(&[child("eager", "Secret", "prune: eager,"), child("usual", "Secret", "")]);
+    let finding =
+        |step, detail: Detail| Finding { subject: Subject::Step(step, None), reason: detail.reason(), detail };
+    let failed = |step| Finding { reason: Reason::RenderFailed, ..finding(step, Detail::Paused) };
+    let table = [
+        (Pending::Taken(0), vec![], "eager usual"),
+        (Pending::Unwritten(0, Some(family.desired(1).key)), vec![], "eager usual"),
+        (Pending::Unnamed(1), vec![failed(1)], "eager"),
+        (Pending::Unwritten(0, None), vec![failed(0)], ""),
+        (Pending::Unnamed(0), vec![], ""),
+        (Pending::Taken(0), vec![finding(0, Detail::Dependency(1))], "usual"),
+    ];
+    for (pending, findings, expected) in table {
+        let mut inventory = family.inventory();
+        inventory.add_pending(pending.clone());
+        let unwanted = unwanted(&family.identity(), &inventory, &findings, inventory.candidates(Vec::new()));
+        assert_eq!(ids(unwanted), expected, "{pending:?} {findings:?}");
     }
 }
 

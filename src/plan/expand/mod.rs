@@ -3,12 +3,14 @@
 mod context;
 mod lookup;
 mod names;
+mod patch;
 mod place;
 mod secret;
 mod template;
 mod values;
 
 pub(super) use lookup::look_up;
+pub(super) use patch::PatchTemplate;
 pub(super) use place::check_name;
 pub(super) use secret::{Generated, encode_string_data};
 pub(super) use template::Template;

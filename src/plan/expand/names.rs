@@ -12,16 +12,15 @@ pub struct PublicNames(Option<HashSet<Rendered>>);
 
 /// A step's `for`, and the templates of its namespace and name.
 fn parts(step: &Step) -> (Option<&Loop>, Vec<&Tree>) {
+    let names = || ["namespace", "name"].into_iter().filter_map(|key| step.template()?.get("metadata")?.get(key));
     match &step.action {
         Action::Var(_) => (None, Vec::new()),
         Action::Lookup(lookup) => {
             let name = if let Find::Name { name, .. } = &lookup.find { Some(name) } else { None };
             (lookup.each.as_ref(), lookup.namespace.iter().chain(name).collect())
         }
-        Action::Child(child) => {
-            let trees = ["namespace", "name"].into_iter().filter_map(|key| child.template.get("metadata")?.get(key));
-            (child.each.as_ref(), trees.collect())
-        }
+        Action::Child(child) => (child.each.as_ref(), names().collect()),
+        Action::Patch(patch) => (patch.lookup.each.as_ref(), names().collect()),
     }
 }
 

@@ -1,8 +1,67 @@
-//! Where a child or a looked-up object may be, and what it may be called.
+//! Where a child, a patch's target or a looked-up object may be, and what it may be called.
+
+use serde_json::{Value, json};
 
 use crate::kinds;
+use crate::object::json::map_at;
 use crate::object::{Name, Resource, is_dns_label, is_dns_subdomain};
 use crate::plan::ownership::Identity;
+use crate::template::{Budget, Context, Tree};
+
+/// What only the server sets; a template that copies a live object would carry these along.
+const SERVER_FIELDS: [&str; 7] = [
+    "resourceVersion",
+    "uid",
+    "managedFields",
+    "creationTimestamp",
+    "generation",
+    "deletionTimestamp",
+    "deletionGracePeriodSeconds",
+];
+
+/// What decides where the object of a template is.
+pub(super) struct Placement<'a> {
+    pub parent: &'a Identity<'a>,
+    pub resource: &'a Resource,
+    pub cross_namespace: bool,
+}
+
+impl Placement<'_> {
+    /// Checks the name and namespace that the manifest has, and fills in those that it lacks.
+    pub fn set_name(&self, manifest: &mut Value) -> Result<Name, String> {
+        let Placement { parent, resource, cross_namespace } = *self;
+        let metadata = map_at(manifest, "metadata")?;
+        metadata.retain(|key, _| !SERVER_FIELDS.contains(&key.as_str()));
+        let text = |key: &str| match metadata.get(key) {
+            None | Some(Value::Null) => Ok(None),
+            Some(value) => value.as_str().map(Some).ok_or_else(|| format!("`metadata.{key}` must be text")),
+        };
+        let namespace = locate(parent, resource, text("namespace")?, cross_namespace)?;
+        let name = Name::new(&namespace, text("name")?.unwrap_or(parent.name.name()));
+        check_name(resource, &name)?;
+        metadata.insert("name".into(), name.name().into());
+        match namespace.as_str() {
+            "" => metadata.remove("namespace"),
+            namespace => metadata.insert("namespace".into(), namespace.into()),
+        };
+        Ok(name)
+    }
+
+    /// The object's name, if that can be rendered without the rest of it.
+    pub fn name(&self, template: &Tree, context: &Context, budget: &mut Budget) -> Option<Name> {
+        let metadata = template.get("metadata");
+        if !template.has_fixed_keys() || !metadata.is_none_or(Tree::has_fixed_keys) {
+            return None;
+        }
+        let mut manifest = json!({"metadata": {}});
+        for key in ["name", "namespace"] {
+            if let Some(tree) = metadata.and_then(|metadata| metadata.get(key)) {
+                manifest["metadata"][key] = tree.render_text(context, budget).ok()?.into();
+            }
+        }
+        self.set_name(&mut manifest).ok()
+    }
+}
 
 /// The namespace of a child or lookup; empty if it is cluster-scoped, or if none is named or implied.
 pub(super) fn locate(

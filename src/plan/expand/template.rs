@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::place::{check_name, locate};
+use super::place::Placement;
 use super::secret::{Generated, encode_string_data};
 use crate::object::digest::Digest;
-use crate::object::json::map_at;
 use crate::object::{FieldPath, Name, Resource};
 use crate::plan::desired::{Desired, Disposal, Phase, Policy};
 use crate::plan::marks;
@@ -16,17 +15,6 @@ use crate::plan::problem::StepIndex;
 use crate::plan::record::{ANNOTATION_PREFIX, Key};
 use crate::rule::Child;
 use crate::template::{Budget, Context, RenderError, Tree};
-
-/// What only the server sets; a template that copies a live object would carry these along.
-const SERVER_FIELDS: [&str; 7] = [
-    "resourceVersion",
-    "uid",
-    "managedFields",
-    "creationTimestamp",
-    "generation",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
-];
 
 /// What ties a live object to others, and must not tie its copy.
 const BOOKKEEPING: [&str; 4] = ["ownerReferences", "finalizers", "generateName", "selfLink"];
@@ -65,12 +53,13 @@ impl Template<'_> {
             ignored.iter().for_each(|path| path.remove(&mut rest));
             Digest::of_json(&rest)
         };
-        let disposal = match retention(child, self.context, budget)?
+        let disposal = match retention(child.delete.as_ref(), self.context, budget)?
             .unwrap_or(child.is_retained_by_default() || !generated.is_empty())
         {
             true => Disposal::Retain,
-            false if parent.can_own(&name) => Disposal::OwnerReference,
-            false => Disposal::Finalizer,
+            false if !parent.can_own(&name) => Disposal::Finalizer,
+            false if child.is_deleted_in_turn => Disposal::Ordered,
+            false => Disposal::OwnerReference,
         };
         let phase = if child.finalizing { Phase::Finalize } else { Phase::Ordinary };
         let mut desired = Desired {
@@ -90,26 +79,15 @@ impl Template<'_> {
         Ok(desired)
     }
 
-    /// Checks the name and namespace that the manifest has, and fills in those that it lacks.
+    fn placement(&self) -> Placement<'_> {
+        Placement { parent: self.parent, resource: &self.resource, cross_namespace: self.child.cross_namespace }
+    }
+
     fn set_name(&self, manifest: &mut Value) -> Result<Name, String> {
-        let Template { child, resource, parent, .. } = self;
-        let metadata = map_at(manifest, "metadata")?;
-        metadata.retain(|key, _| !SERVER_FIELDS.contains(&key.as_str()));
-        let text = |key: &str| match metadata.get(key) {
-            None | Some(Value::Null) => Ok(None),
-            Some(value) => value.as_str().map(Some).ok_or_else(|| format!("`metadata.{key}` must be text")),
-        };
-        let namespace = locate(parent, resource, text("namespace")?, child.cross_namespace)?;
-        let name = Name::new(&namespace, text("name")?.unwrap_or(parent.name.name()));
-        check_name(resource, &name)?;
-        if resource.kind.same_as(&parent.resource.kind) && name == *parent.name {
+        let name = self.placement().set_name(manifest)?;
+        if self.parent.is(&self.resource.kind, &name) {
             return Err("it would be its own parent; give it another name".into());
         }
-        metadata.insert("name".into(), name.name().into());
-        match namespace.as_str() {
-            "" => metadata.remove("namespace"),
-            namespace => metadata.insert("namespace".into(), namespace.into()),
-        };
         Ok(name)
     }
 
@@ -130,24 +108,17 @@ impl Template<'_> {
 
     /// The object's name, if that can be rendered without the rest of it.
     pub fn name(&self, budget: &mut Budget) -> Option<Name> {
-        let template = &self.child.template;
-        let metadata = template.get("metadata");
-        if !template.has_fixed_keys() || !metadata.is_none_or(Tree::has_fixed_keys) {
-            return None;
-        }
-        let mut manifest = json!({"metadata": {}});
-        for key in ["name", "namespace"] {
-            if let Some(tree) = metadata.and_then(|metadata| metadata.get(key)) {
-                manifest["metadata"][key] = tree.render_text(self.context, budget).ok()?.into();
-            }
-        }
-        self.set_name(&mut manifest).ok()
+        self.placement().name(&self.child.template, self.context, budget)
     }
 }
 
-/// Whether the child's `delete` says `retain`. None if it says nothing.
-pub(super) fn retention(child: &Child, context: &Context, budget: &mut Budget) -> Result<Option<bool>, RenderError> {
-    let Some(tree) = &child.delete else { return Ok(None) };
+/// Whether a `delete` says `retain`. None if it says nothing.
+pub(super) fn retention(
+    delete: Option<&Tree>,
+    context: &Context,
+    budget: &mut Budget,
+) -> Result<Option<bool>, RenderError> {
+    let Some(tree) = delete else { return Ok(None) };
     match tree.render_text(context, budget)?.as_deref() {
         None => Ok(None),
         Some(policy @ ("retain" | "cascade")) => Ok(Some(policy == "retain")),
@@ -159,7 +130,7 @@ pub(super) fn retention(child: &Child, context: &Context, budget: &mut Budget) -
 
 /// A manifest with a UID has the metadata of a live object. It keeps none of that object's owners, finalizers or
 /// claims by other tools, unless the template itself writes them.
-fn drop_originals_bookkeeping(manifest: &mut Value, written: Option<&Tree>) {
+pub(super) fn drop_originals_bookkeeping(manifest: &mut Value, written: Option<&Tree>) {
     let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) else { return };
     let is_copy = metadata.contains_key("uid");
     metadata.retain(|key, _| {

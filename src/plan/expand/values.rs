@@ -1,5 +1,6 @@
 //! What the steps so far gave, as later templates read it, and the budget that they all share.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
@@ -10,7 +11,7 @@ use super::names::PublicNames;
 use super::template::retention;
 use crate::object::Object;
 use crate::plan::problem::{Awaited, Detail, StepIndex};
-use crate::plan::{HIDDEN, Mask, Operator};
+use crate::plan::{HIDDEN, Mask, Operator, patch};
 use crate::rule::{Action, Child, Rule, Step, late};
 use crate::template::{Budget, Context, Data, Gap, Guard, Loop, Program, Read, RenderError, Tree};
 
@@ -241,8 +242,39 @@ impl<'a> Values<'a> {
         let each = child.each.as_ref().filter(|each| !self.reads_missing(step, &each.items.reads));
         let contexts =
             Loop::contexts(each, &self.context, &mut self.budget).unwrap_or_else(|_| vec![self.context.clone()]);
-        let said = contexts.iter().filter_map(|context| retention(child, context, &mut self.budget).ok());
+        let said = contexts.iter().filter_map(|context| retention(Some(tree), context, &mut self.budget).ok());
         said.into_iter().any(|said| said.unwrap_or(child.is_retained_by_default()))
+    }
+
+    /// Takes the fields that the rule's patches have set out of the parent, the live objects and the vars, until
+    /// [`Values::restore`] is given what this returns. `parent` is as templates see it, and `object` as it was read.
+    pub fn hide_patches(&mut self, mut parent: Value, object: &Arc<Object>) -> Context {
+        let (rule, whole) = (self.rule(), self.context.clone());
+        let patched = self.read.iter().chain([object]).filter(|it| patch::of_rule(rule, it).next().is_some());
+        let patched: HashMap<String, Arc<Object>> = patched.map(|it| (it.meta().uid.into(), it.clone())).collect();
+        if patched.is_empty() {
+            return whole;
+        }
+        let hide = |json: &mut Value| {
+            let object = json["metadata"]["uid"].as_str().and_then(|uid| patched.get(uid));
+            object.into_iter().flat_map(|it| patch::of_rule(rule, it)).for_each(|fields| fields.hide(json));
+        };
+        hide(&mut parent);
+        self.context = context::of_parent(parent, self.operator);
+        let (waiting, mut given) = (self.waiting.len(), Vec::new());
+        for (index, step) in rule.steps[..self.steps.len()].iter().enumerate() {
+            given.push(match &step.action {
+                Action::Var(tree) => self.var(index, tree).map(|it| it.data).unwrap_or_default(),
+                _ => self.steps[index].data.edit_live(&hide),
+            });
+            self.context = bind(rule, &self.context, step, given.iter());
+        }
+        self.waiting.truncate(waiting);
+        whole
+    }
+
+    pub fn restore(&mut self, context: Context) {
+        self.context = context;
     }
 
     pub fn public_names(&self, step: &Step) -> PublicNames {

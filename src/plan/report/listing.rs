@@ -1,9 +1,8 @@
 //! Which problems the record lists, for `status` and `diff`, which read no rule and no message.
 
-use crate::plan::record::Entry;
-use crate::plan::stored::{Listed, SEPARATOR};
+use crate::plan::stored::{Listed, SEPARATOR, Stored};
 use crate::plan::wording::Worded;
-use crate::rule::Rule;
+use crate::rule::{Action, Rule};
 
 /// Past about this many bytes, a problem is only counted, beside the last like it.
 const ROOM: usize = 16 * 1024;
@@ -12,10 +11,10 @@ const OVERHEAD: usize = 100;
 
 /// The problems that no live child shows. None if there is no such problem, unless the condition Ready has several
 /// clauses and could pass for an earlier release's. So the record of a parent that is merely starting stays small.
-pub(super) fn list(rule: &Rule, problems: &[Worded], children: &[Entry]) -> Option<Vec<Listed>> {
+pub(super) fn list(rule: &Rule, problems: &[Worded], stored: &Stored) -> Option<Vec<Listed>> {
     let (mut list, mut size) = (Vec::<Listed>::new(), 0);
     for Worded { listed, .. } in problems.iter().filter(|it| !it.is_shown_by_child) {
-        let listed = Listed { object: recorded_object(rule, listed, children), ..listed.clone() };
+        let listed = Listed { object: recorded_object(rule, listed, stored), ..listed.clone() };
         if list.contains(&listed) {
             continue;
         }
@@ -31,13 +30,18 @@ pub(super) fn list(rule: &Rule, problems: &[Worded], children: &[Entry]) -> Opti
     (!list.is_empty() || (rule.crd.is_some() && has_clauses)).then_some(list)
 }
 
-/// Which of the record's children a problem is about. Objects that do not exist yet need no line each.
-fn recorded_object(rule: &Rule, problem: &Listed, children: &[Entry]) -> Option<String> {
-    let (step, child) = rule.children().find(|(step, _)| Some(&step.id) == problem.child.as_ref())?;
-    let mut names = children.iter().filter(|entry| entry.id == step.id).map(|entry| entry.name().to_string());
+/// Which of the record's objects a problem is about. Objects that do not exist yet need no line each.
+fn recorded_object(rule: &Rule, problem: &Listed, stored: &Stored) -> Option<String> {
+    let id = problem.child.as_ref()?;
+    let each = match &rule.steps.iter().find(|step| step.writes() && step.record_id() == *id)?.action {
+        Action::Child(child) => &child.each,
+        Action::Patch(patch) => &patch.lookup.each,
+        Action::Var(_) | Action::Lookup(_) => return None,
+    };
+    let mut names = stored.entries().filter(|entry| entry.id == *id).map(|entry| entry.name().to_string());
     match &problem.object {
         Some(object) => names.find(|name| name == object),
-        None => names.next().filter(|_| child.each.is_none() && names.next().is_none()),
+        None => names.next().filter(|_| each.is_none() && names.next().is_none()),
     }
 }
 
@@ -64,14 +68,14 @@ mod tests {
         ];
         for (problems, has_conditions, expected) in table {
             let rule = testing::rule(if has_conditions { "crd: {}" } else { "" });
-            assert_eq!(list(&rule, &problems, &[]).map(|list| list.len()), expected, "{problems:?}");
+            assert_eq!(list(&rule, &problems, &Stored::new("")).map(|list| list.len()), expected, "{problems:?}");
         }
     }
 
     #[test]
     fn a_thousand_problems_take_bounded_room_and_each_is_still_covered() {
         let problems: Vec<_> = (0..1000).map(|number| worded(&format!("{number:0500}"), false)).collect();
-        let list = list(&testing::rule(""), &problems, &[]).unwrap();
+        let list = list(&testing::rule(""), &problems, &Stored::new("")).unwrap();
         assert!(serde_json::to_string(&list).unwrap().len() < 2 * ROOM);
         assert_eq!(list.len() + list.last().unwrap().more.unwrap(), 1000);
         assert!(problems.iter().all(|problem| list.iter().any(|it| it.covers(&problem.listed))));

@@ -62,7 +62,7 @@ impl<W: World> Reporter<'_, '_, W> {
         let (input, identity) = (self.parent.input(), self.parent.identity());
         self.journal.set_state(conditions::state(self.journal.problems()));
         stored.record.said = self.journal.send_unsaid(&stored.record.said);
-        stored.extras.problems = listing::list(identity.rule, self.journal.problems(), &stored.record.children);
+        stored.extras.problems = listing::list(identity.rule, self.journal.problems(), stored);
         let is_sealed = !input.record_in_status && stored.extras.problems.is_some();
         stored.extras.seal = is_sealed.then(|| Stamp::seal(&identity.resource.kind, identity.name));
         let annotation = if input.record_in_status { Annotation::Leave } else { Annotation::Set(stored) };
