@@ -48,3 +48,16 @@ steps:
       children:
         subnets: [{spec: {cidr: 10.20.1.0/24}}]
         securityGroup: {spec: {subnetIDs: [subnet-b]}}
+---
+name: a deleted Network loses its children in reverse order
+parent: prod.yaml
+steps:
+  - statuses: {vpc: {id: vpc-1}}
+    expect: {waiting: [securityGroup]}
+  - statuses: {subnets: {id: "subnet-{{ spec.zone }}"}}
+    expect: {waiting: []}
+  - deleting: true
+    expect: {deleted: [securityGroup]}
+  - expect: {deleted: [subnets]}
+  - expect: {deleted: [vpc], gone: false}
+  - expect: {gone: true}

@@ -118,6 +118,8 @@ fn dev_stands_in_for_the_controller_of_a_network_with_its_crds_or_without() {
     dev.kubectl("wait securitygroup/prod --for='jsonpath={.status.observedGeneration}=2' --timeout=90s");
     dev.kubectl("wait subnet/prod-b --for=delete --timeout=90s");
     assert_says(&dev.kubectl("get vpc/prod --output=yaml"), &["stand-in.bylaw.dev/deletion-delay"]);
+    dev.kubectl("delete network/prod --timeout=90s");
+    assert_eq!(dev.kubectl("get vpcs,subnets,securitygroups --output=name"), "");
     assert!(!dev.log().contains("error"), "{}", dev.log());
 }
 

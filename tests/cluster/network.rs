@@ -36,6 +36,15 @@ fn provision(world: &World, child: &str) -> Timestamp {
     before
 }
 
+fn provisioned() -> (World, Engine) {
+    let (world, engine) = start();
+    for child in [VPC, SUBNETS[0], SUBNETS[1], GROUP] {
+        provision(&world, child);
+    }
+    world.ready(NETWORK);
+    (world, engine)
+}
+
 #[test]
 fn no_child_of_a_network_is_written_without_the_ids_that_it_needs() {
     let (world, engine) = start();
@@ -59,12 +68,65 @@ fn no_child_of_a_network_is_written_without_the_ids_that_it_needs() {
     world.ready(NETWORK);
     engine.settle();
 
-    // Each was written once, and so with what it holds now.
+    // Each was applied once, with what it holds now. The other writes move an owner reference, and change no spec.
     for (resource, count, known) in [("subnets", 2, vpc_known), ("securitygroups", 1, subnets_known)] {
-        let writes = engine.writes_to(resource);
+        let mut writes = engine.writes_to(resource);
+        writes.retain(|write| write.uri.contains("force=true"));
         let is_late_create = |write: &Request| write.code == 201 && write.received > known;
         assert!(writes.len() == count && writes.iter().all(is_late_create), "{writes:#?}");
     }
+    for child in [SUBNETS[0], SUBNETS[1], GROUP] {
+        assert_eq!(world.get(child)["metadata"]["generation"], 1, "{child}");
+    }
     assert_eq!(world.get(SUBNETS[1])["spec"], json!({"vpcID": VPC, "zone": "b", "cidr": "10.20.1.0/24"}));
     assert_eq!(world.get(GROUP)["spec"], json!({"vpcID": VPC, "subnetIDs": SUBNETS, "ports": [443]}));
+}
+
+/// Lets the children of a deleted Network go one by one. `meanwhile` runs while each is held.
+fn assert_goes_in_reverse_order(world: &World, mut meanwhile: impl FnMut()) {
+    let is_deleted = |child: &str| !world.get(child)["metadata"]["deletionTimestamp"].is_null();
+    let order: [(&str, &[&str]); 4] =
+        [(GROUP, &[SUBNETS[0], SUBNETS[1], VPC]), (SUBNETS[0], &[VPC]), (SUBNETS[1], &[VPC]), (VPC, &[])];
+    for (child, later) in order {
+        after_collection(&format!("the deletion of {child}"), || {
+            is_deleted(child).then_some(()).ok_or_else(String::new)
+        });
+        let name = child.split_once('/').unwrap().1;
+        world.reconciling(NETWORK, "Finalizing", &[name]);
+        meanwhile();
+        stays(&format!("{later:?} wait for {child}"), || !later.iter().any(|other| is_deleted(other)));
+        world.patch(child, "{metadata: {finalizers: null}}");
+    }
+    world.collected(NETWORK);
+}
+
+#[test]
+fn a_network_that_is_deleted_in_the_background_goes_in_reverse_order() {
+    let (world, _engine) = provisioned();
+    world.delete(NETWORK);
+    assert_goes_in_reverse_order(&world, || {});
+}
+
+#[test]
+fn a_network_that_is_deleted_in_the_foreground_goes_in_reverse_order() {
+    let (world, engine) = provisioned();
+    // With no engine, whatever is deleted is the garbage collector's doing.
+    drop(engine);
+    world.delete_with(NETWORK, "Foreground");
+    after_collection("the garbage collector", || {
+        world.get(GROUP)["metadata"]["deletionTimestamp"].as_str().map(drop).ok_or_else(String::new)
+    });
+    let _engine = world.run();
+    assert_goes_in_reverse_order(&world, || {});
+}
+
+#[test]
+fn a_network_goes_in_reverse_order_though_the_engine_is_killed_at_each_child() {
+    let (world, engine) = provisioned();
+    let mut engine = Some(engine);
+    world.delete(NETWORK);
+    assert_goes_in_reverse_order(&world, || {
+        drop(engine.take());
+        engine = Some(world.run());
+    });
 }
