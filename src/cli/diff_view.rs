@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::paint::{BAD, CAUTION, FAINT, GOOD, STRONG, count, line_diff, paint, some_of};
 use crate::inspect::diff::{self, Action, Change, CrdAction, CrdChange, Explained, Field, Forecast, Group, Problem};
+use crate::rule::PATCH_PREFIX;
 
 const INDENT: &str = "      ";
 /// Distinct changes of one field that are spelt out.
@@ -106,9 +107,9 @@ fn group(group: &Group) -> String {
         (None, [only]) => format!("{} {}", only.kind, only.parent),
         (None, _) => first.kind.clone(),
         (Some(id), [only]) => {
-            format!("{} {} {}", only.kind, only.name, paint(FAINT, format!("(children.{id} of {})", only.parent)))
+            format!("{} {} {}", only.kind, only.name, paint(FAINT, format!("({} of {})", label(id), only.parent)))
         }
-        (Some(id), _) => format!("{} {}", first.kind, paint(FAINT, format!("(children.{id})"))),
+        (Some(id), _) => format!("{} {}", first.kind, paint(FAINT, format!("({})", label(id)))),
     };
     let restarts = if first.restarts_pods { format!("  {}", paint(BAD, "restarts pods")) } else { String::new() };
     let mut text = format!("  {} {what}{restarts}\n", paint(style, format!("{sign} {word}")));
@@ -176,4 +177,8 @@ fn problems(alike: &[&Problem]) -> String {
 
 fn who(parents: &[impl AsRef<str>]) -> String {
     format!("{}: {}", count(parents.len(), "parent"), paint(FAINT, some_of(parents)))
+}
+
+fn label(id: &str) -> String {
+    if id.starts_with(PATCH_PREFIX) { id.into() } else { format!("children.{id}") }
 }

@@ -12,8 +12,8 @@ use super::output;
 use super::rules::RulesArg;
 use crate::kinds::Kind;
 use crate::object::Name;
-use crate::plan::{Fixtures, Operator, Preview, Reason};
-use crate::rule::Rule;
+use crate::plan::{Fixtures, Operator, Preview, Reason, Rendered};
+use crate::rule::{PATCH_PREFIX, Rule};
 use crate::yaml::{self, Diagnostic, Node, Place, nearest};
 
 /// Print the children of the parents in FILE, without a cluster
@@ -78,7 +78,7 @@ impl Args {
                                 _ => {}
                             }
                         }
-                        children.extend(outcome.rendered.into_iter().map(|child| child.manifest));
+                        children.extend(outcome.rendered);
                     }
                 }
                 failed |= findings.iter().any(Diagnostic::is_error);
@@ -94,11 +94,23 @@ impl Args {
             return Ok(ExitCode::FAILURE);
         }
         output::data(&match self.output {
-            Format::Yaml => yaml::write_all(&children)?,
-            Format::Json => format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": children})),
+            Format::Yaml => children.iter().map(document).collect::<Result<Vec<_>>>()?.join("---\n"),
+            Format::Json => {
+                let items = Vec::from_iter(children.iter().map(|it| &it.manifest));
+                format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": items}))
+            }
         })?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn document(Rendered { id, manifest }: &Rendered) -> Result<String> {
+    let text = yaml::write(manifest)?;
+    Ok(if id.starts_with(PATCH_PREFIX) {
+        format!("# {id}: only these fields, on an object that exists\n{text}")
+    } else {
+        text
+    })
 }
 
 /// The key that a fault such as `spec.ports[0].name: ...` is about, or the nearest one around it.

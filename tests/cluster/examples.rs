@@ -227,3 +227,52 @@ fn a_tenant_gets_a_namespace_members_and_a_current_pull_secret_and_cannot_take_a
     world.collected("namespace/payments");
     pod.assert_never_forbidden();
 }
+
+#[test]
+fn the_reloader_rolls_once_for_each_change_and_its_owner_can_apply_the_deployment() {
+    let (world, mut pod) = serve("reloader");
+    let manifests = std::fs::read_to_string(repository("examples/reloader/web.yaml")).unwrap();
+    let deployment = manifests.rsplit("---\n").next().unwrap();
+    world.kubectl_apply(&manifests);
+    let mut last = world.wait_for("deployment/web", "to be patched", |it| pod_annotations(it).is_object());
+    for (object, change) in
+        [("configmap/web-settings", "data: {GREETING: hi}"), ("secret/web-token", "stringData: {token: new}")]
+    {
+        world.patch(object, change);
+        last = world.wait_for("deployment/web", "to roll", |it| pod_annotations(it) != pod_annotations(&last));
+    }
+    world.rolled_out("deployment/web");
+    world.kubectl_apply(deployment);
+    world.patch("configmap/web-settings", "metadata: {labels: {team: a}}");
+    world.delete("secret/web-token");
+    stays("the pods are the same", || world.get("deployment/web")["spec"] == last["spec"]);
+
+    world.kubectl("label deployment/web reloader.example.com/enabled-");
+    world.wait("deployment/web", "/spec/template/metadata/annotations", Value::Null);
+    world.wait("deployment/web", "/metadata/annotations/record.bylaw.dev~1reloader", Value::Null);
+    pod.assert_never_forbidden();
+}
+
+#[test]
+fn the_reflector_copies_a_secret_and_withdraws_it_though_another_namespace_is_in_conflict() {
+    // It watches every namespace.
+    let world = World::alone(Options::default());
+    let mut pod = world.install("examples/reflector/rule.yaml", "");
+    apply_file(&world, "reflector/registry.yaml");
+    let original = world.get("secret/registry@default");
+    world.wait("secret/registry@shop", "/data", original["data"].clone());
+    let changed = world.patch("secret/registry@default", "stringData: {.dockerconfigjson: '{}'}");
+    world.wait("secret/registry@shop", "/data", changed["data"].clone());
+
+    let theirs = world.apply("{apiVersion: v1, kind: Secret, metadata: {name: registry}}");
+    let labels = "reflector.example.com/from=default reflector.example.com/group=apps";
+    world.kubectl(&format!("label namespace $NS {labels}"));
+    world.kubectl("label namespace shop reflector.example.com/group-");
+    world.gone("secret/registry@shop");
+    world.kubectl(&format!("label namespace shop {labels}"));
+    world.appears("secret/registry@shop");
+    world.delete("secret/registry@default");
+    ["secret/registry@default", "secret/registry@shop"].into_iter().for_each(|secret| world.gone(secret));
+    world.untouched("secret/registry", &theirs);
+    pod.assert_never_forbidden();
+}

@@ -6,5 +6,6 @@ mod images;
 mod node;
 mod operators;
 mod postgres;
+mod reloader;
 mod shell;
 mod user;

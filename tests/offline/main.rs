@@ -12,6 +12,7 @@ mod limits;
 mod mistakes;
 mod packaging;
 mod packaging_olm;
+mod patches;
 mod planner;
 mod planning;
 mod properties;

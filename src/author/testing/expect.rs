@@ -1,8 +1,7 @@
 //! Reading what a case expects.
 
-use crate::rule::Rule;
-use crate::rule::Section;
 use crate::rule::keys::{Form, Key, key};
+use crate::rule::{PATCH_PREFIX, Rule, Section, Step};
 use crate::template::JsonPath;
 use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, Place, suggest};
 
@@ -10,8 +9,10 @@ const IDS: Form = Form::List(&Form::String);
 
 const CHILDREN: Key =
     key("children", Form::Named(&Form::Any), "A part of each child, by id; a list for a child with `for`.");
-const ABSENT: Key = key("absent", IDS, "Children that are not wanted.");
-const WAITING: Key = key("waiting", IDS, "All the children that are held back, by `after` or by what they read.");
+const PATCHES: Key = key("patches", Form::Named(&Form::Any), "A part of each patch, by id; a list for one with `for`.");
+const ABSENT: Key = key("absent", IDS, "Children and patches that are not wanted.");
+const WAITING: Key =
+    key("waiting", IDS, "All the children and patches that are held back, by `after` or by what they read.");
 const STATUS: Key = key("status", Form::Named(&Form::Any), "A part of the parent's status.");
 const CONDITIONS: Key =
     key("conditions", Form::Named(&Form::Any), "By type: true, false, Unknown, or a part of the condition.");
@@ -22,13 +23,14 @@ const SNAPSHOT: Key = key("snapshot", Form::Boolean, "Compares everything with w
 const DELETED: Key = key("deleted", IDS, "All the children that are deleted in this step, as `ID` or `ID/NAME`.");
 const GONE: Key = key("gone", Form::Boolean, "Whether the parent is gone.");
 
-pub const EXPECT: &[Key] = &[CHILDREN, ABSENT, WAITING, STATUS, CONDITIONS, PATHS, ERROR, SNAPSHOT];
+pub const EXPECT: &[Key] = &[CHILDREN, PATCHES, ABSENT, WAITING, STATUS, CONDITIONS, PATHS, ERROR, SNAPSHOT];
 pub(super) const STEP_EXPECT: &[Key] =
-    &[CHILDREN, ABSENT, WAITING, STATUS, CONDITIONS, PATHS, ERROR, SNAPSHOT, DELETED, GONE];
+    &[CHILDREN, PATCHES, ABSENT, WAITING, STATUS, CONDITIONS, PATHS, ERROR, SNAPSHOT, DELETED, GONE];
 
 #[derive(Default)]
 pub(super) struct Expect<'a> {
-    pub children: &'a [Entry],
+    /// Of children and patches, by the ids that records give them, as are `absent` and `waiting`.
+    pub objects: Vec<(String, &'a Entry)>,
     pub absent: Vec<(String, Place)>,
     pub waiting: Option<(Vec<String>, &'a Place)>,
     pub status: Option<&'a Node>,
@@ -44,7 +46,18 @@ impl<'a> Expect<'a> {
     pub fn parse(case: &Section<'a>, keys: &[Key], rule: &Rule, found: &mut Diagnostics) -> Option<Expect<'a>> {
         let errors = found.errors();
         let section = case.section("expect", keys, found)?;
-        let waiting = section.strings("waiting", found);
+        let [absent, waiting] = ["absent", "waiting"].map(|key| {
+            let ids = section.strings(key, found).into_iter();
+            Vec::from_iter(ids.filter_map(|(id, place)| Some((found.keep(record_id(&id, &place, rule))?, place))))
+        });
+        let mut objects = Vec::new();
+        for (group, entry) in ["children", "patches"]
+            .map(|it| (it, section.entries(it, found)))
+            .into_iter()
+            .flat_map(|(group, all)| all.iter().map(move |it| (group, it)))
+        {
+            objects.extend(found.keep(member(group, &entry.key, &entry.place, rule)).map(|id| (id, entry)));
+        }
         let deleted = section.strings("deleted", found);
         let has_status = !section.entries("status", found).is_empty();
         let paths = section
@@ -53,8 +66,8 @@ impl<'a> Expect<'a> {
             .filter_map(|entry| Some((found.keep(parse_path(entry, rule))?, entry)));
         let expect = Expect {
             paths: paths.collect(),
-            children: section.entries("children", found),
-            absent: section.strings("absent", found),
+            objects,
+            absent,
             waiting: section
                 .get("waiting")
                 .map(|_| (waiting.iter().map(|(id, _)| id.clone()).collect(), section.place("waiting"))),
@@ -70,11 +83,7 @@ impl<'a> Expect<'a> {
         for (child, place) in &deleted {
             found.keep(check_id(child.split('/').next().unwrap_or_default(), place, rule));
         }
-        let written = expect.children.iter().map(|entry| (&entry.key, &entry.place));
-        for (id, place) in written.chain(expect.absent.iter().chain(&waiting).map(|(id, place)| (id, place))) {
-            found.keep(check_id(id, place, rule));
-        }
-        for entry in expect.children.iter().filter(|entry| entry.value.is_null()) {
+        for (_, entry) in expect.objects.iter().filter(|(_, entry)| entry.value.is_null()) {
             let error = Diagnostic::error(&entry.place, format!("nothing is expected of `{}`", entry.key));
             found.push(error.help("write `{}` if it need only exist, or list it under `absent`"));
         }
@@ -87,7 +96,7 @@ impl<'a> Expect<'a> {
     }
 
     fn is_empty(&self) -> bool {
-        self.children.len() + self.absent.len() + self.conditions.len() + self.paths.len() == 0
+        self.objects.len() + self.absent.len() + self.conditions.len() + self.paths.len() == 0
             && self.waiting.is_none()
             && self.status.is_none()
             && self.error.is_none()
@@ -98,11 +107,23 @@ impl<'a> Expect<'a> {
 }
 
 pub(super) fn check_id(id: &str, place: &Place, rule: &Rule) -> Result<(), Diagnostic> {
-    let ids = || rule.children().map(|(step, _)| step.id.as_str());
-    if ids().any(|known| known == id) {
-        return Ok(());
-    }
-    Err(Diagnostic::error(place, format!("the rule `{}` has no child `{id}`", rule.name)).help(suggest(id, ids())))
+    member("children", id, place, rule).map(drop)
+}
+
+/// The id that records give this member of `children` or `patches`.
+fn member(group: &str, id: &str, place: &Place, rule: &Rule) -> Result<String, Diagnostic> {
+    let members = || rule.steps.iter().filter(|step| step.group() == group);
+    members().find(|step| step.id == id).map(Step::record_id).ok_or_else(|| {
+        let what = if group == "children" { "child" } else { "patch" };
+        Diagnostic::error(place, format!("the rule `{}` has no {what} `{id}`", rule.name))
+            .help(suggest(id, members().map(|step| step.id.as_str())))
+    })
+}
+
+/// A child goes before a patch with the same id, which is then written `patches.ID`.
+fn record_id(id: &str, place: &Place, rule: &Rule) -> Result<String, Diagnostic> {
+    let as_patch = || member("patches", id.strip_prefix(PATCH_PREFIX).unwrap_or(id), place, rule);
+    member("children", id, place, rule).or_else(|error| as_patch().map_err(|_| error))
 }
 
 /// A path that starts nowhere finds nothing, and so would pass for an absence. Its start is therefore checked.
@@ -112,8 +133,10 @@ fn parse_path(entry: &Entry, rule: &Rule) -> Result<JsonPath, Diagnostic> {
     let start = entry.key.trim_start_matches(['{', '$']);
     let mut keys = start.strip_prefix('.').unwrap_or(start).split(['.', '[', '}']);
     match (keys.next().unwrap_or_default(), keys.next().unwrap_or_default()) {
-        ("children", id) if id.starts_with(char::is_alphanumeric) => check_id(id, &entry.place.find(id), rule)?,
-        ("" | "*" | "children" | "status" | "conditions", _) => {}
+        (group @ ("children" | "patches"), id) if id.starts_with(char::is_alphanumeric) => {
+            member(group, id, &entry.place.find(id), rule)?;
+        }
+        ("" | "*" | "children" | "patches" | "status" | "conditions", _) => {}
         (root, _) => {
             return Err(
                 Diagnostic::error(&entry.place.find(root), format!("a path cannot start at `{root}`")).help(HELP)

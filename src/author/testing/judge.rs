@@ -10,6 +10,7 @@ use super::matching::compare;
 use super::result::Planned;
 use super::snapshots::Snapshots;
 use super::{Failure, shown};
+use crate::rule::PATCH_PREFIX;
 use crate::yaml::{Content, Diagnostic, Entry, Node, Place};
 
 /// Each way in which `result` differs from what the case expects after so many of its steps.
@@ -68,11 +69,14 @@ fn judge_errors(expect: &Expect, culprit: &Place, result: &Planned) -> Vec<Failu
 }
 
 fn judge_children(expect: &Expect, result: &Planned, remedy: &str, failures: &mut Vec<Failure>) {
-    let children = &result.view["children"];
+    let find = |id: &str| {
+        let (group, id) = id.strip_prefix(PATCH_PREFIX).map_or(("children", id), |id| ("patches", id));
+        (format!("{group}.{id}"), &result.view[group][id])
+    };
     let wait = |id: &str| result.waiting.iter().find(|(waiting, _)| waiting == id).map(|(_, why)| why);
-    for Entry { key: id, place, value } in expect.children {
-        let path = format!("children.{id}");
-        match (&children[id], wait(id)) {
+    for (id, Entry { place, value, .. }) in &expect.objects {
+        let (path, found) = find(id);
+        match (found, wait(id)) {
             (Value::Null, Some(why)) => {
                 failures.push(Diagnostic::error(place, format!("`{path}` is {why}")).help(remedy).into())
             }
@@ -83,12 +87,12 @@ fn judge_children(expect: &Expect, result: &Planned, remedy: &str, failures: &mu
         }
     }
     for (id, place) in &expect.absent {
-        let child = &children[id];
+        let (path, child) = find(id);
         if !child.is_null() && child.as_array().is_none_or(|objects| !objects.is_empty()) {
-            let diagnostic = Diagnostic::error(place, format!("`children.{id}` is not absent"));
+            let diagnostic = Diagnostic::error(place, format!("`{path}` is not absent"));
             failures.push(Failure { diagnostic, texts: Some((String::new(), shown(child))) });
         } else if let Some(why) = wait(id) {
-            failures.push(Diagnostic::error(place, format!("`children.{id}` is not absent, but {why}")).into());
+            failures.push(Diagnostic::error(place, format!("`{path}` is not absent, but {why}")).into());
         }
     }
     if let Some((ids, place)) = &expect.waiting {

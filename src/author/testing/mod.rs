@@ -1,5 +1,6 @@
 //! `*.test.yaml` files: cases that give a parent and say what the planner should make of it.
 
+mod applying;
 mod case;
 mod expect;
 mod judge;

@@ -10,12 +10,12 @@ use super::simulation::PARENT_UID;
 use crate::kinds::Kind;
 use crate::object::stamp;
 use crate::plan::{Reason, Report};
-use crate::rule::Rule;
+use crate::rule::{Action, Rule};
 use crate::yaml::Diagnostic;
 
 #[derive(Default)]
 pub(super) struct Planned {
-    /// `children` by id, `status`, and `conditions` by type.
+    /// `children` and any `patches` by id, `status`, and `conditions` by type.
     pub view: Value,
     /// Each child that is held back, with what it waits for.
     pub waiting: Vec<(String, String)>,
@@ -40,17 +40,22 @@ pub(super) fn refused(faults: Vec<String>) -> Planned {
 
 pub(super) fn planned(rule: &Rule, Report { outcome, problems, .. }: Report) -> Planned {
     let mut result = Planned::default();
-    let mut children = Map::new();
-    for (step, child) in rule.children() {
-        let mut listed = problems.iter().map(|problem| &problem.listed);
-        let wait = listed.find(|it| it.reason == Reason::Waiting && it.child.as_ref() == Some(&step.id));
-        result.waiting.extend(wait.map(|why| (step.id.clone(), why.message.clone())));
-        let mut objects = outcome.rendered.iter().filter(|it| it.id == step.id).map(|it| readable(&it.manifest));
-        let value = match child.each {
+    let (mut children, mut patches) = (Map::new(), Map::new());
+    for step in &rule.steps {
+        let (group, each) = match &step.action {
+            Action::Child(child) => (&mut children, &child.each),
+            Action::Patch(patch) => (&mut patches, &patch.lookup.each),
+            Action::Var(_) | Action::Lookup(_) => continue,
+        };
+        let (id, mut listed) = (step.record_id(), problems.iter().map(|problem| &problem.listed));
+        let wait = listed.find(|it| it.reason == Reason::Waiting && it.child.as_ref() == Some(&id));
+        result.waiting.extend(wait.map(|why| (id.clone(), why.message.clone())));
+        let mut objects = outcome.rendered.iter().filter(|it| it.id == id).map(|it| readable(&it.manifest));
+        let value = match each {
             Some(_) => Some(objects.collect::<Value>()).filter(|list| wait.is_none() || *list != json!([])),
             None => objects.next(),
         };
-        children.extend(value.map(|value| (step.id.clone(), value)));
+        group.extend(value.map(|value| (step.id.clone(), value)));
     }
     for problem in outcome.problems.into_iter().filter(|problem| problem.reason.is_stalled()) {
         let is_state = matches!(problem.reason, Reason::ChildFailed | Reason::FinalizeFailed);
@@ -65,13 +70,17 @@ pub(super) fn planned(rule: &Rule, Report { outcome, problems, .. }: Report) -> 
     });
     status.remove("observedGeneration");
     result.view = json!({"children": children, "status": status, "conditions": conditions.collect::<Map<_, _>>()});
+    if rule.patches().next().is_some() {
+        result.view["patches"] = patches.into();
+    }
     result
 }
 
 /// A manifest without the marks that every child has, and with a Secret's data as text too.
 fn readable(manifest: &Value) -> Value {
     let mut manifest = manifest.clone();
-    let labels = [stamp::MANAGED_BY_LABEL, stamp::RULE_LABEL, stamp::CHILD_LABEL, stamp::PARENT_LABEL];
+    let labels =
+        [stamp::MANAGED_BY_LABEL, stamp::RULE_LABEL, stamp::CHILD_LABEL, stamp::PARENT_LABEL, stamp::ORDERED_LABEL];
     for (part, marks) in [("labels", &labels[..]), ("annotations", &[stamp::STAMP_ANNOTATION])] {
         if let Some(metadata) = manifest["metadata"].as_object_mut()
             && let Some(Value::Object(entries)) = metadata.get_mut(part)

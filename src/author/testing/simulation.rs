@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use k8s_openapi::jiff::Timestamp;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::applying::{applied, patched};
 use crate::kinds::Kind;
 use crate::object::stamp::{SHARD_LABEL, STAMP_ANNOTATION, Stamp};
-use crate::object::{Failure, Fetched, MANAGER, Name, Object, Request, Resource, Verb, fields, json};
+use crate::object::{Failure, Fetched, Name, Object, Request, Resource, Verb, json};
 use crate::plan::{self, Fixtures, Input, Memory, Mode, Operator, Query, Reason, Report, World};
 use crate::rule::{Lookup, Target};
 
@@ -210,33 +211,12 @@ fn terminating(mut object: Value) -> Value {
     object
 }
 
-/// What an apply makes of an object: the fields of the last apply that this one lacks are removed.
-fn applied(mut object: Value, manifest: &Value) -> Value {
-    let mut owned = field_set(manifest);
-    if let Some(metadata) = owned["f:metadata"].as_object_mut() {
-        metadata.retain(|key, _| !["f:name", "f:namespace", "f:uid", "f:resourceVersion"].contains(&key.as_str()));
-    }
-    let before = json::items(&object["metadata"]["managedFields"]).to_vec();
-    let others = before.iter().filter(|entry| entry["manager"] != MANAGER).cloned().collect();
-    let after = fields::claim(others, manifest, owned);
-    fields::drop_released(&mut object, &before, &after);
-    json::merge(&mut object, manifest.clone());
-    json::drop_nulls(&mut object);
-    object["metadata"]["managedFields"] = after.into();
-    object
-}
-
-/// As in `managedFields`, with each list taken as a whole.
-fn field_set(value: &Value) -> Value {
-    let fields = value.as_object().into_iter().flatten();
-    fields.map(|(key, inner)| (format!("f:{key}"), field_set(inner))).collect::<Map<_, _>>().into()
-}
-
 impl World for Simulation<'_> {
     async fn send(&mut self, request: Request<'_>) -> Result<Fetched, Failure> {
         let (kind, name) = (&request.resource.kind, request.name);
         let stored = match (request.verb, self.find(kind, name).cloned()) {
             (Verb::Apply(manifest), old) => self.store(applied(old.unwrap_or_else(|| json!({})), manifest)),
+            (Verb::ApplyAs { body, manager, .. }, Some(old)) => self.store(patched(old, body, manager)),
             (Verb::Delete { .. } | Verb::DeleteOrphaning { .. }, Some(old)) => self.delete(old),
             _ => {
                 let mut trial = self.fixtures.clone();

@@ -6,6 +6,7 @@
 
 mod admission;
 mod backup;
+mod composed;
 mod deletions;
 mod dice;
 mod edits;
