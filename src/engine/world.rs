@@ -10,11 +10,12 @@ use super::controller::Controller;
 use super::queue::{Key, Queue};
 use super::triggers::Purpose;
 use super::watches::{Subscription, Watch, Watches, stamped};
-use crate::cluster::{Client, Namespaces};
+use crate::cluster::{Client, Namespaces, Scope};
 use crate::kinds::Kind;
-use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Verb};
+use crate::object::stamp::PARENT_LABEL;
+use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Selector, Verb, label_value};
 use crate::plan::{Query, World};
-use crate::rule::{Lookup, Target};
+use crate::rule::{Lookup, Reach, Target};
 
 const ALPHABET: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
 
@@ -91,6 +92,20 @@ impl World for Live<'_> {
 
     fn stamped(&mut self) -> Vec<(Arc<Resource>, Arc<Object>)> {
         stamped(self.held().chain(&self.controller.former.watches()), &self.controller.operator.rule, self.parent)
+    }
+
+    async fn list_children(&mut self, target: &Target) -> Result<Vec<Arc<Object>>, Failure> {
+        let (resource, mut found) = (self.resource(&target.kind).await?, Vec::new());
+        let selector = Selector::default().and(PARENT_LABEL, Some(&label_value(self.parent.name())));
+        let places = match Namespaces::from_field(self.parent.namespace()) {
+            home @ Namespaces::Only(_) if resource.namespaced && target.reach == Reach::Parent => vec![home],
+            _ => self.watches.coverage().namespaces(&resource, &target.reach, Namespaces::All),
+        };
+        for place in places {
+            let scope = Scope { selector: selector.clone(), ..Scope::all(resource.clone()) }.within(place);
+            found.extend(self.ask(self.client.list(&scope)).await?);
+        }
+        Ok(found)
     }
 
     async fn lookup(&mut self, lookup: &Lookup, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::fields::{is_main, is_our_apply, is_ours};
-use super::stamp::{DELETE_ANNOTATION, STAMP_ANNOTATION};
+use super::stamp::{DELETE_ANNOTATION, ORDERED_LABEL, STAMP_ANNOTATION};
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct Provenance {
@@ -19,11 +19,18 @@ pub(crate) struct Provenance {
     pub was_created_stamped: bool,
     /// Whether a patch of ours set its retention, which no apply can then remove.
     pub has_patched_retention: bool,
+    /// Likewise, whether one marked it as deleted in its turn.
+    pub has_patched_order: bool,
 }
 
 pub(super) fn owns_annotation(entry: &Value, key: &str) -> bool {
-    let annotations = entry["fieldsV1"]["f:metadata"]["f:annotations"].as_object();
-    annotations.is_some_and(|owned| owned.keys().any(|member| member.get(2..) == Some(key)))
+    owns(entry, "f:annotations", key)
+}
+
+fn owns(entry: &Value, part: &str, key: &str) -> bool {
+    entry["fieldsV1"]["f:metadata"][part]
+        .as_object()
+        .is_some_and(|owned| owned.keys().any(|member| member.get(2..) == Some(key)))
 }
 
 impl Provenance {
@@ -38,13 +45,13 @@ impl Provenance {
         let is_creator = |entry: &Value| {
             entry["time"] == metadata["creationTimestamp"] && entry["fieldsV1"]["f:metadata"]["f:labels"].is_object()
         };
+        let our_patches = || entries.iter().filter(|entry| is_ours(entry) && !is_our_apply(entry));
         Provenance {
             applied: applied.map(|text| intern(&text)),
             shares_stamp: stamper.is_some(),
             was_created_stamped: stamper.map_or(!entries.iter().any(is_main), is_creator),
-            has_patched_retention: entries
-                .iter()
-                .any(|entry| is_ours(entry) && !is_our_apply(entry) && owns_annotation(entry, DELETE_ANNOTATION)),
+            has_patched_retention: our_patches().any(|entry| owns_annotation(entry, DELETE_ANNOTATION)),
+            has_patched_order: our_patches().any(|entry| owns(entry, "f:labels", ORDERED_LABEL)),
         }
     }
 

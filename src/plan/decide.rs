@@ -171,12 +171,16 @@ impl Situation<'_> {
 pub(super) fn mend_retention(situation: &Situation) -> Option<Write> {
     let Situation { desired, parent, .. } = *situation;
     let is_retained = desired.policy.disposal == Disposal::Retain;
-    let meta = situation.live.filter(|live| is_retained || live.provenance.has_patched_retention)?.meta();
+    let is_wrongly_ordered =
+        |live: &Object| live.provenance.has_patched_order && desired.policy.disposal != Disposal::Ordered;
+    let live =
+        situation.live.filter(|it| is_retained || it.provenance.has_patched_retention || is_wrongly_ordered(it))?;
+    let meta = live.meta();
     let is_wrong = match is_retained {
         true => parent.is_owner_of(&meta) || !meta.is_retained(desired.kind()),
         // Retention ends only with an apply that went through.
         false => {
-            meta.is_retained(desired.kind())
+            (meta.is_retained(desired.kind()) || is_wrongly_ordered(live))
                 && situation.entry.is_some_and(|it| it.applied == desired.applied_hash(&meta.uid))
                 && !situation.parent_is_deleting
         }

@@ -202,6 +202,11 @@ impl Inventory {
         self.entries.insert(desired.key.clone(), blank_entry(desired));
     }
 
+    /// Records a child that was found without an entry.
+    pub fn note_found(&mut self, Candidate { key, id, kind, name, .. }: &Candidate) {
+        self.entries.entry(key.clone()).or_insert_with(|| Entry::blank(id, kind, name));
+    }
+
     /// Records from what content a live object counts as made, unless that is known.
     pub fn note_rendering(&mut self, desired: &Desired, live: &Object, content: u64) {
         let uid = live.meta().uid;

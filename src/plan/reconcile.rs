@@ -1,4 +1,6 @@
-//! One reconcile of one parent: its steps, then pruning, then the report; or, for a parent that goes, letting it go.
+//! One reconcile of one parent: its steps, then pruning, then the report.
+
+mod leaving;
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -7,22 +9,16 @@ use super::contest::Contest;
 use super::delete::{self, Grounds};
 use super::desired::uid_hash;
 use super::expand::Values;
-use super::finalize::{self, Circumstances, Decision};
 use super::inventory::{Candidate, Inventory};
-use super::journal::{Journal, Notice, Report, Skip};
-use super::memory::Release;
+use super::journal::{Journal, Report};
 use super::ownership::Identity;
 use super::parent::{Finalizer, Parent, Writes};
-use super::problem::{Detail, Requeue, Stop, Subject, Superseded};
-use super::prune::{self, Progress, Pruner, Removal};
+use super::problem::{Detail, Requeue, Subject, Superseded};
+use super::prune::{Progress, Pruner, Removal};
 use super::report::{self, Reporter};
 use super::steps::Steps;
-use super::stored::{Listed, Stored, Teardown};
-use super::{Cascade, Input, Memory, Outcome, Reason, State, Turn, World, feedback, lineage, rollout, witness};
-use crate::object::FailureKind;
-
-/// How often a parent whose `finalize` is blocked looks whether its namespace is being deleted.
-const NAMESPACE_PROBE: Duration = Duration::from_secs(30);
+use super::stored::{Listed, Stored};
+use super::{Input, Memory, Outcome, Reason, State, Turn, World, feedback, lineage, rollout, witness};
 
 /// Brings one parent's children and status to what its rule wants, as far as they can be now.
 pub async fn reconcile(input: &Input<'_>, memory: &mut Memory, world: &mut impl World) -> Outcome {
@@ -108,26 +104,6 @@ impl<'a, W: World> Reconcile<'a, W> {
         let result = self.serve().await;
         self.contest.end(&self.parent, self.memory);
         result
-    }
-
-    /// Lets a parent go that has left the rule's selector, but only once: what it has after that is another engine's.
-    async fn unselect(&mut self) -> Result<(), Superseded> {
-        let (uid, at) = (self.parent.identity().uid.clone(), self.parent.input().now);
-        if let Some(release) = self.memory.release.as_mut().filter(|release| release.uid == uid) {
-            if self.inventory.earlier().is_some() && !std::mem::replace(&mut release.has_rival, true) {
-                self.journal.warn(&Notice::ServedByAnother);
-            }
-            release.at = at;
-            self.journal.set_state(State::Released);
-            return Ok(());
-        }
-        let children = delete::on_release(self.candidates());
-        let removal = self.with_all_patches(children, Grounds::ParentUnselected);
-        self.let_go(removal, None).await?;
-        if self.journal.state() == State::Released {
-            self.memory.release = Some(Release { uid, at, has_rival: false });
-        }
-        Ok(())
     }
 
     async fn serve(&mut self) -> Result<(), Superseded> {
@@ -231,15 +207,6 @@ impl<'a, W: World> Reconcile<'a, W> {
         Box::pin(Pruner { world: *world, parent, inventory, journal, memory }.remove(removal)).await
     }
 
-    fn with_all_patches(&self, children: Vec<Candidate>, grounds: Grounds) -> Removal {
-        Removal {
-            children,
-            patches: self.inventory.patches.entries().cloned().collect(),
-            held: HashSet::new(),
-            grounds,
-        }
-    }
-
     fn reporter(&mut self) -> Reporter<'_, 'a, W> {
         let Reconcile { world, memory, parent, journal, .. } = self;
         Reporter { world: *world, parent, journal, memory }
@@ -315,135 +282,5 @@ impl<'a, W: World> Reconcile<'a, W> {
         }
         self.journal.set_state(State::Ready);
         true
-    }
-
-    async fn finalize(&mut self) -> Result<(), Superseded> {
-        if self.parent.finalizer() == Finalizer::Absent {
-            self.journal.set_state(State::Released);
-            return Ok(());
-        }
-        let identity = self.parent.identity();
-        let cascade = self.parent.cascade().or(self.memory.cascade);
-        let mut values = None;
-        let now = self.parent.input().now;
-        // Once children have begun to go, `finalize.children` could no longer be rendered.
-        if identity.rule.finalize.is_some() && self.inventory.teardown.is_none() {
-            self.journal.warn_once(Notice::Deleting);
-            let decision = if cascade == Some(Cascade::Foreground) && finalize::has_children(identity.rule) {
-                Decision::LetGo(Some(Notice::FinalizeSkipped(Skip::Foreground)))
-            } else {
-                let values = values.insert(self.steps().await?);
-                let circumstances = self.circumstances(values).await;
-                finalize::decide(identity.rule, self.journal.findings(), &circumstances)
-            };
-            let is_held = matches!(decision, Decision::Hold(_));
-            match decision {
-                Decision::Hold(problems) => self.journal.replace_findings(problems),
-                Decision::LetGo(notice) => {
-                    self.journal.replace_findings(Vec::new());
-                    notice.into_iter().for_each(|notice| self.journal.warn_once(notice));
-                }
-            }
-            if !is_held && identity.rule.is_ordered() && self.parent.input().hold_deletes.is_none() {
-                self.inventory.teardown = Some(Teardown { parent: uid_hash(&identity.uid), since: now });
-            }
-            self.journal.add(Subject::Whole, Detail::Finalizing);
-            self.report(values.as_mut()).await?;
-            if is_held {
-                let left = finalize::time_left(identity.rule, self.parent.json(), self.parent.input().now);
-                left.into_iter().for_each(|left| self.journal.requeue_after(left));
-                return Ok(());
-            }
-            let is_unrecorded = self.inventory.earlier().is_none_or(|it| it.extras.teardown.is_none());
-            if identity.rule.is_ordered() && finalize::has_children(identity.rule) && is_unrecorded {
-                self.parent.input().hold_deletes.into_iter().for_each(|delay| self.journal.requeue_after(delay));
-                return Ok(());
-            }
-            self.journal.replace_findings(Vec::new());
-        }
-        let candidates = self.candidates();
-        let removal = match delete::is_orphaning(identity, cascade, &candidates) {
-            true => Removal { patches: Vec::new(), ..self.with_all_patches(Vec::new(), Grounds::ParentDeleted) },
-            false => {
-                let (children, grounds) = delete::on_deletion(identity, candidates);
-                self.with_all_patches(children, grounds)
-            }
-        };
-        self.let_go(removal, values.as_mut()).await
-    }
-
-    async fn circumstances(&mut self, values: &Values<'_>) -> Circumstances {
-        let (identity, findings) = (self.parent.identity(), self.journal.findings());
-        let mut is_terminating = findings.iter().any(|it| it.detail.is_failure(FailureKind::NamespaceTerminating));
-        if !is_terminating && identity.resource.namespaced && finalize::is_blocked(identity.rule, findings) {
-            self.journal.requeue_after(NAMESPACE_PROBE);
-            is_terminating = finalize::probe_namespace(self.world, identity.name).await;
-        }
-        Circumstances {
-            namespace_is_terminating: is_terminating,
-            children_are_gone: finalize::children_are_gone(identity, values, &self.candidates()),
-            time_left: finalize::time_left(identity.rule, self.parent.json(), self.parent.input().now),
-        }
-    }
-
-    /// Deletes children and withdraws patches, then takes all that is the engine's off the parent.
-    async fn let_go(&mut self, removal: Removal, values: Option<&mut Values<'_>>) -> Result<(), Superseded> {
-        let (identity, grounds) = (self.parent.identity(), removal.grounds);
-        let would_write = removal.children.iter().any(|it| delete::is_deletable(identity, it))
-            || removal.patches.iter().any(|it| prune::is_withdrawn(identity, it, grounds));
-        if self.parent.is_paused() && would_write {
-            self.journal.add(Subject::Whole, Detail::DeletionPaused);
-            return self.report(values).await;
-        }
-        let mut progress = self.remove(removal).await?;
-        if grounds == Grounds::Teardown && !self.journal.findings().is_empty() {
-            progress = self.await_teardown().await?;
-        }
-        if !self.journal.findings().is_empty() {
-            return self.report(values).await;
-        }
-        // A file that is half written may lack the `finalize` that the finalizer is for.
-        let hold = self.parent.input().hold_deletes;
-        hold.into_iter().for_each(|delay| self.journal.requeue_after(delay));
-        if progress == Progress::Postponed || hold.is_some() {
-            return Ok(());
-        }
-        match self.release().await {
-            Ok(()) => self.journal.set_state(State::Released),
-            Err(stop) => self.journal.add_stop(Subject::Parent, stop)?,
-        }
-        Ok(())
-    }
-
-    /// Reports what an ordered deletion waits for; or, past `finalize.timeout`, deletes all that is left.
-    async fn await_teardown(&mut self) -> Result<Progress, Superseded> {
-        let (rule, now) = (self.parent.identity().rule, self.parent.input().now);
-        let mut findings = self.journal.findings().to_vec();
-        findings.iter_mut().filter(|it| it.reason == Reason::Progressing).for_each(|it| it.reason = Reason::Finalizing);
-        let left = self.inventory.teardown.as_ref().and_then(|it| finalize::time_left_since(rule, it.since, now));
-        if left != Some(Duration::ZERO) {
-            left.into_iter().for_each(|left| self.journal.requeue_after(left));
-            self.journal.replace_findings(findings);
-            return Ok(Progress::Postponed);
-        }
-        self.journal.replace_findings(Vec::new());
-        let children = self.candidates();
-        let progress = self.remove(self.with_all_patches(children, Grounds::ParentDeleted)).await?;
-        // What has no owner reference would be left for ever, so a failure that may pass still holds the parent.
-        let mut failures = self.journal.findings().to_vec();
-        failures.retain(|it| it.reason == Reason::RequestFailed);
-        if failures.is_empty() {
-            findings.into_iter().take(1).for_each(|cause| self.journal.warn(&Notice::FinalizeTimedOut(cause)));
-        }
-        self.journal.replace_findings(failures);
-        Ok(progress)
-    }
-
-    async fn release(&mut self) -> Result<(), Stop> {
-        if self.parent.is_deleting() {
-            return self.parent.set_finalizer(self.world, Finalizer::Absent).await;
-        }
-        let earlier = self.inventory.earlier().map(|stored| stored.record.clone());
-        self.reporter().clear(earlier).await
     }
 }

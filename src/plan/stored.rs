@@ -34,7 +34,7 @@ pub(crate) struct Extras {
     /// The ids of the children whose `ready` has overruled the built-in health check.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub own_ready: Vec<String>,
-    /// The seal of the parent, in an annotation that lists problems. Other objects inherit annotations.
+    /// The seal of the parent, in an annotation that lists problems or patches. Other objects inherit annotations.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seal: Option<u32>,
     /// More about some children, by the hash of their kind and name.

@@ -31,6 +31,12 @@ pub trait World: Send {
     /// The objects last seen whose stamp names this parent, among the kinds of the rule's children.
     fn stamped(&mut self) -> Vec<(Arc<Resource>, Arc<Object>)>;
 
+    /// This parent's children of one kind, as the server has them now. A world whose [`World::stamped`] cannot lag
+    /// need give none.
+    fn list_children(&mut self, _target: &Target) -> impl Future<Output = Result<Vec<Arc<Object>>, Failure>> + Send {
+        std::future::ready(Ok(Vec::new()))
+    }
+
     /// The matching objects, in any order.
     fn lookup(
         &mut self,

@@ -3,9 +3,8 @@
 //! Its `groupby`, `max`, `min`, `sum` and `unique` take such a path for none already.
 
 use std::borrow::Cow;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use minijinja::value::{Kwargs, Rest, ValueKind, ValueOrKwargs};
+use minijinja::value::{Kwargs, Rest, ValueOrKwargs};
 use minijinja::{Error, State, Value, filters};
 
 type Arguments = Rest<ValueOrKwargs>;
@@ -55,12 +54,14 @@ pub(super) fn choosing(
     }
 }
 
-/// With one attribute, minijinja takes an item whose path breaks off for equal to every other. Rendered bytes must not
-/// change, so what that gives is kept. But it is no total order, and sorting a long list by it can panic. Such a list
-/// is sorted by the attribute twice over, since with several attributes an absent path is none.
+/// With one attribute, minijinja takes an item whose path breaks off for equal to every other, which is no order.
 pub(super) fn sort(state: &State, items: Value, kwargs: Kwargs) -> Result<Value, Error> {
-    let path = kwargs.peek::<Option<Value>>("attribute")?.filter(|path| path.kind() == ValueKind::String);
-    let Some(path) = path else { return filters::sort(state, items, kwargs) };
-    catch_unwind(AssertUnwindSafe(|| filters::sort(state, items.clone(), kwargs.clone())))
-        .unwrap_or_else(|_| filters::sort(state, items, with_attribute(&kwargs, &format!("{path},{path}"))?))
+    let written = kwargs.peek::<Option<Value>>("attribute")?;
+    let Some(path) = written.as_ref().and_then(Value::as_str).filter(|path| path.contains('.') && !path.contains(','))
+    else {
+        return filters::sort(state, items, kwargs);
+    };
+    let pairs = keyed(&items, |item| follow(item, path.trim()))?;
+    let sorted = filters::sort(state, pairs, with_attribute(&kwargs, KEY)?)?;
+    sorted.try_iter()?.map(|pair| pair.get_item_by_index(1)).collect::<Result<Vec<_>, _>>().map(Value::from)
 }

@@ -219,7 +219,7 @@ fn diff_shows_a_patch_and_its_withdrawal_and_writes_nothing() {
     assert!(!diff(NOTE).contains("ConfigMap"));
     assert_says(
         &diff(&edit(NOTE, "{{ spec.text }}", "other")),
-        &["update ConfigMap shared (patches.note of", "data.a: \"hello\" -> \"other\""],
+        &["update ConfigMap shared (patches.note of", "data.a: hello -> other"],
     );
     assert_says(
         &diff(NOTE.split("patches:").next().unwrap()),

@@ -275,8 +275,10 @@ fn an_attribute_below_something_absent_is_none() {
 }
 
 #[test]
-fn sorting_a_long_list_by_a_path_that_some_items_lack_loses_none_of_them() {
+fn sorting_a_long_list_by_a_path_that_some_items_lack_puts_those_first() {
     let item = |n: u32| if n.is_multiple_of(3) { json!({}) } else { json!({"a": {"b": n * 7919 % 101}}) };
     let spec = json!({"all": (0..200).map(item).collect::<Value>()});
-    assert_eq!(evaluate("spec.all | sort(attribute='a.b') | length", &spec), Ok(json!(200)));
+    let mut expected = Vec::from_iter((0..200).map(item));
+    expected.sort_by_key(|it| it["a"]["b"].as_u64());
+    assert_eq!(evaluate("spec.all | sort(attribute='a.b')", &spec), Ok(expected.into()));
 }

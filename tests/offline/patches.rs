@@ -32,12 +32,13 @@ fn a_parent_gets_no_further_through_a_patch_than_the_rule_lets_it() {
         (json!({"namespace": "other"}), "crossNamespace"),
         (json!({"name": "../x"}), "cannot be the name"),
         (json!({"annotations": {"bylaw.dev/stamp": "x"}}), "bylaw.dev/stamp"),
-        (json!({"annotations": {"record.bylaw.dev/other": "x"}}), "record.bylaw.dev/other"),
+        (json!({"annotations": {"bylaw.dev/delete": "cascade"}}), "bylaw.dev/delete"),
         (json!({"ownerReferences": [{}]}), "ownerReferences"),
         (json!({"finalizers": ["a.example/b"]}), "the parent's finalizers"),
     ] {
         let outcome = plan(&set, &widget(json!({"metadata": metadata})), &[], Preview::AllChildren);
-        assert_eq!((outcome.problems[0].reason, outcome.rendered.len()), (Reason::RenderFailed, 0), "{metadata}");
+        let reasons = Vec::from_iter(outcome.problems.iter().map(|it| it.reason));
+        assert_eq!((reasons, outcome.rendered.len()), (vec![Reason::RenderFailed], 0), "{metadata}");
         assert_says(&outcome.problems[0].message, &[words]);
     }
 }

@@ -23,9 +23,9 @@ const SNAPSHOT: Key = key("snapshot", Form::Boolean, "Compares everything with w
 const DELETED: Key = key("deleted", IDS, "All the children that are deleted in this step, as `ID` or `ID/NAME`.");
 const GONE: Key = key("gone", Form::Boolean, "Whether the parent is gone.");
 
-pub const EXPECT: &[Key] = &[CHILDREN, PATCHES, ABSENT, WAITING, STATUS, CONDITIONS, PATHS, ERROR, SNAPSHOT];
+pub const EXPECT: &[Key] = &[CHILDREN, ABSENT, WAITING, STATUS, CONDITIONS, PATHS, ERROR, SNAPSHOT, PATCHES];
 pub(super) const STEP_EXPECT: &[Key] =
-    &[CHILDREN, PATCHES, ABSENT, WAITING, STATUS, CONDITIONS, PATHS, ERROR, SNAPSHOT, DELETED, GONE];
+    &[CHILDREN, ABSENT, WAITING, STATUS, CONDITIONS, PATHS, ERROR, SNAPSHOT, DELETED, GONE, PATCHES];
 
 #[derive(Default)]
 pub(super) struct Expect<'a> {
@@ -45,6 +45,10 @@ pub(super) struct Expect<'a> {
 impl<'a> Expect<'a> {
     pub fn parse(case: &Section<'a>, keys: &[Key], rule: &Rule, found: &mut Diagnostics) -> Option<Expect<'a>> {
         let errors = found.errors();
+        let keys = match keys.split_last() {
+            Some((last, others)) if last.name == PATCHES.name && rule.patches().next().is_none() => others,
+            _ => keys,
+        };
         let section = case.section("expect", keys, found)?;
         let [absent, waiting] = ["absent", "waiting"].map(|key| {
             let ids = section.strings(key, found).into_iter();

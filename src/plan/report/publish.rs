@@ -63,7 +63,7 @@ impl<W: World> Reporter<'_, '_, W> {
         self.journal.set_state(conditions::state(self.journal.problems()));
         stored.record.said = self.journal.send_unsaid(&stored.record.said);
         stored.extras.problems = listing::list(identity.rule, self.journal.problems(), stored);
-        let is_sealed = !input.record_in_status && stored.extras.problems.is_some();
+        let is_sealed = !input.record_in_status && (stored.extras.problems.is_some() || !stored.extras.patches.is_empty());
         stored.extras.seal = is_sealed.then(|| Stamp::seal(&identity.resource.kind, identity.name));
         let annotation = if input.record_in_status { Annotation::Leave } else { Annotation::Set(stored) };
         self.parent.write_metadata(self.world, finalizer, annotation).await?;
