@@ -23,7 +23,8 @@ const ACTIONS: [(Action, Style, &str, &str); 5] = [
 ];
 
 pub fn forecasts(explained: &[Explained]) -> String {
-    let mut blocks: Vec<String> = explained.iter().filter(|it| it.forecast.has_differences()).map(forecast).collect();
+    let has_news = |it: &&Explained| it.forecast.has_differences() || !it.retirements.is_empty();
+    let mut blocks: Vec<String> = explained.iter().filter(has_news).map(forecast).collect();
     blocks.push(summary(&Vec::from_iter(explained.iter().map(|it| &it.forecast))));
     blocks.join("\n")
 }
@@ -63,7 +64,34 @@ fn forecast(explained: &Explained) -> String {
     text.extend(forecast.crd.iter().map(crd));
     text.extend(diff::groups(&forecast.changes).iter().map(group));
     text.extend(explained.problem_groups().iter().map(|alike| problems(alike)));
+    text.extend(explained.retirements.iter().map(retirement));
     text
+}
+
+fn retirement(retirement: &diff::Retirement) -> String {
+    use diff::Retirement::*;
+    let these =
+        |parents: &[String]| format!("{} ({})", count(parents.len(), "parent"), some_of(&Vec::from_iter(parents)));
+    let line = match retirement {
+        VersionStored { name, is_listed: true } => {
+            format!("{name} must stay: it is in the CRD's status.storedVersions")
+        }
+        VersionStored { name, is_listed: false } => format!(
+            "{name} must stay: it is in the CRD's status.storedVersions; list it in `crd.versions`, or kubectl cannot apply the CRD"
+        ),
+        VersionManaged(name, parents) => {
+            format!("{name} must stay in the CRD: it is in the managedFields of {}", these(parents))
+        }
+        VersionFree(name) => {
+            format!("{name} can leave `crd.versions` once no client uses it: no parent needs it")
+        }
+        VersionUnlisted(name) => {
+            format!("{name} stays until `crd.versions` has deprecated it, though no parent is stored in it")
+        }
+        NameUsed(name, parents) => format!("{name} must stay: it is set in {}", these(parents)),
+        NameFree(name) => format!("{name} can leave `formerly` once no client writes it: no parent sets it"),
+    };
+    format!("  {} {line}\n", paint(FAINT, "•"))
 }
 
 fn crd(change: &CrdChange) -> String {

@@ -55,8 +55,7 @@ impl Args {
             let (kind, name) = (Kind::of(parent), Name::of(parent));
             let at = &node.get("metadata").and_then(|metadata| metadata.get("name")).unwrap_or(node).place;
             near_miss(node, parent, &set.rules).iter().for_each(output::diagnostic);
-            for rule in
-                set.rules.iter().filter(|rule| rule.watch.kind == kind && rule.watch.selector.matches_object(parent))
+            for rule in set.rules.iter().filter(|rule| rule.serves(&kind) && rule.watch.selector.matches_object(parent))
             {
                 parents += 1;
                 let title = format!("{} {name}", kind.name).trim_end().to_owned();
@@ -130,8 +129,9 @@ fn place_of<'a>(fault: &str, mut node: &'a Node) -> &'a Place {
 fn near_miss(node: &Node, object: &Value, rules: &[Arc<Rule>]) -> Option<Diagnostic> {
     let (kind, at) = (Kind::of(object), &node.get("kind")?.place);
     let watches = || rules.iter().map(|rule| &rule.watch);
-    if let Some(watch) = watches().find(|watch| watch.kind == kind) {
-        let is_selected = watches().any(|watch| watch.kind == kind && watch.selector.matches_object(object));
+    let serving = || rules.iter().filter(|rule| rule.serves(&kind)).map(|rule| &rule.watch);
+    if let Some(watch) = serving().next() {
+        let is_selected = serving().any(|watch| watch.selector.matches_object(object));
         let message = format!("{} {} is no parent, since its labels do not match", kind.name, Name::of(object));
         return (!is_selected)
             .then(|| Diagnostic::warning(at, message).help(format!("the rule selects `{}`", watch.selector)));

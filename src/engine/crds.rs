@@ -172,11 +172,25 @@ pub async fn breaking_changes(client: &Client, live: &Value, crd: &Crd) -> Resul
     if changes.is_empty() {
         return Ok(changes);
     }
-    match client.is_empty(&Scope { metadata_only: true, ..Scope::all(stored) }).await {
-        Ok(true) => Ok(Vec::new()),
+    let remaining = async {
+        if client.is_empty(&Scope { metadata_only: true, ..Scope::all(stored.clone()) }).await? {
+            return Ok(Vec::new());
+        }
+        // A former name can go once no parent sets it.
+        let mut unused = crd::dropped_names(live, &crd.manifest);
+        if !unused.is_empty() {
+            for parent in client.list(&Scope::all(stored)).await? {
+                let spec = parent.to_json()["spec"].take();
+                unused.retain(|name| name.get(&spec).is_none());
+            }
+        }
+        Ok::<_, Failure>(crd::breaking_changes_without(live, &crd.manifest, &unused))
+    };
+    match remaining.await {
+        Ok(remaining) => Ok(remaining),
         Err(failure) if failure.kind == FailureKind::Transient => Err(failure),
         // Where we may not look, there may be some.
-        _ => Ok(changes),
+        Err(_) => Ok(changes),
     }
 }
 

@@ -39,7 +39,7 @@ impl Bundle {
     pub fn add_examples(&mut self, file: &Path) -> Result<()> {
         let owned: Vec<_> = self.operator.rules.iter().filter(|rule| rule.crd.is_some()).collect();
         let mut objects: Vec<_> = yaml::read_objects(&folder::source(file)?)?.iter().map(Node::to_json).collect();
-        objects.retain(|object| owned.iter().any(|rule| rule.watch.kind == Kind::of(object)));
+        objects.retain(|object| owned.iter().any(|rule| rule.serves(&Kind::of(object))));
         ensure!(!objects.is_empty(), "{} holds no parent of a kind that these rules define", file.display());
         self.examples.extend(objects);
         Ok(())
@@ -59,7 +59,7 @@ impl Bundle {
             config_map["data"][FORMER_FILE] = json!(to_undo).to_string().into();
         }
         let own = [self.csv(history).manifest(), config_map, self.operator.metrics_service()];
-        for object in &Vec::from_iter(own.into_iter().chain(self.operator.crds())) {
+        for object in &Vec::from_iter(own.into_iter().chain(self.operator.crds(&history.carried))) {
             let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
             let name = match kind.as_str() {
                 "customresourcedefinition" => object["metadata"]["name"].as_str().unwrap_or_default(),

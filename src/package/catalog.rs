@@ -202,14 +202,14 @@ fn index_path(catalog: &Path, package: &str) -> PathBuf {
     catalog.join("configs").join(package).join("catalog.yaml")
 }
 
-/// The versions of a package in a catalog's folder, each with the annotations of its ClusterServiceVersion.
+/// The versions of a package in a catalog's folder, each with its listing, which is part of its ClusterServiceVersion.
 pub(super) fn published(catalog: &Path, package: &str) -> Result<Vec<(Version, Value)>> {
     let index = index_path(catalog, package);
     let documents = if index.exists() { folder::read(&index)? } else { Vec::new() };
     let describe = |bundle: &Value| {
         let listing = items(&bundle["properties"]).iter().find(|property| property["type"] == "olm.csv.metadata");
-        let annotations = listing.map(|it| it["value"]["annotations"].clone()).unwrap_or_default();
-        Some((version_of(&documents, bundle["name"].as_str()?)?, annotations))
+        let listing = listing.map(|it| it["value"].clone()).unwrap_or_default();
+        Some((version_of(&documents, bundle["name"].as_str()?)?, listing))
     };
     Ok(documents.iter().filter(|document| document["schema"] == "olm.bundle").filter_map(describe).collect())
 }

@@ -11,6 +11,7 @@ use super::Operator;
 use super::history::{self, History};
 use super::rbac::{Grants, Permissions, stays_in_namespace};
 use super::scope::Scope;
+use crate::rule::crd::Crd;
 use crate::rule::{RECORD_FIELD, Rule};
 
 /// What people read about a package before they install it.
@@ -80,7 +81,7 @@ impl Csv<'_> {
                 "description": description,
                 "keywords": listing.keywords,
                 "maintainers": listing.maintainers,
-                "customresourcedefinitions": {"owned": Vec::from_iter(operator.rules.iter().filter_map(|it| owned(it)))},
+                "customresourcedefinitions": {"owned": Vec::from_iter(operator.rules.iter().flat_map(|it| self.owned(it)))},
                 "installModes": self.install_modes(),
                 "install": {"strategy": "deployment", "spec": self.strategy()},
                 "relatedImages": [{"name": "bylaw", "image": operator.image}],
@@ -90,6 +91,13 @@ impl Csv<'_> {
             csv["spec"]["provider"] = json!({"name": provider});
         }
         csv
+    }
+
+    /// OLM wants a description of each version that a CRD serves.
+    fn owned(&self, rule: &Rule) -> Vec<Value> {
+        let Some(crd) = &rule.crd else { return Vec::new() };
+        let carried = self.history.carried.iter().filter(|api| api.name == crd.name()).map(|api| api.version.as_str());
+        crd.versions().chain(carried).map(|version| describe(rule, crd, version)).collect()
     }
 
     fn install_modes(&self) -> Value {
@@ -121,21 +129,20 @@ impl Csv<'_> {
     }
 }
 
-fn owned(rule: &Rule) -> Option<Value> {
-    let (crd, kind) = (rule.crd.as_ref()?, &rule.watch.kind);
-    let schema = crd.schema();
+fn describe(rule: &Rule, crd: &Crd, version: &str) -> Value {
+    let (kind, schema) = (&rule.watch.kind, crd.schema());
     let children: BTreeSet<_> = rule.children().map(|(_, child)| &child.target.kind).collect();
     let resources = children.iter().map(|kind| json!({"kind": kind.name, "version": kind.version(), "name": ""}));
-    Some(json!({
+    json!({
         "name": crd.name(),
         "kind": kind.name,
-        "version": kind.version(),
+        "version": version,
         "displayName": title(&kind.name),
         "description": schema["description"],
         "resources": Vec::from_iter(resources),
-        "specDescriptors": descriptors(&schema["properties"]["spec"], spec_widget),
+        "specDescriptors": descriptors(rule.renames.schema(crd), spec_widget),
         "statusDescriptors": descriptors(&schema["properties"]["status"], status_widget),
-    }))
+    })
 }
 
 /// One for each field, with the console's widget for it where there is one.

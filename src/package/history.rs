@@ -11,6 +11,7 @@ use semver::Version;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::carried::{self, Api};
 use super::rbac::{is_always_retained, plural};
 use crate::rule::Rule;
 use crate::rule::footprint::{ChildKind, Left, Trace};
@@ -30,6 +31,9 @@ pub struct History {
     /// Whether its author has said that no cluster has anything left of earlier versions.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub forgets: bool,
+    /// The API versions that it serves for earlier versions, and that its rules do not list.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub carried: BTreeSet<Api>,
 }
 
 /// A version that was bundled before.
@@ -50,6 +54,7 @@ impl History {
         let inherited = match known.iter().find(|it| it.version == *version) {
             Some(same) => {
                 history.forgets = same.history.forgets;
+                history.carried = carried::unlisted(same.history.carried.clone(), rules);
                 same.history.former.clone()
             }
             None => left_before(known, version),

@@ -27,7 +27,7 @@ impl Install {
         let operator = &self.operator;
         // Like the CRDs it lacks our labels, so that deleting by label spares what may hold other people's objects.
         let mut objects = vec![json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}})];
-        objects.extend(operator.crds().filter(|_| self.with_crds));
+        objects.extend(operator.crds(&Default::default()).filter(|_| self.with_crds));
         objects.push(self.at_home(operator.object("v1", "ServiceAccount", &operator.name)));
         objects.extend(self.access());
         objects.push(self.at_home(operator.config_map(self.scope())?));

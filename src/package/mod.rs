@@ -1,6 +1,7 @@
 //! Turns rules into what installs them: plain manifests, or a bundle and a catalog for the Operator Lifecycle Manager.
 
 mod bundle;
+mod carried;
 mod catalog;
 mod config_map;
 mod csv;
@@ -12,7 +13,7 @@ mod pod;
 mod rbac;
 mod scope;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -26,6 +27,7 @@ pub(crate) use history::History;
 pub use install::Install;
 pub use pod::OWN_VARIABLES;
 
+use self::carried::Api;
 use self::scope::Scope;
 use crate::rule::Rule;
 use crate::yaml::Source;
@@ -51,9 +53,14 @@ impl Operator {
         json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "labels": self.labels()}})
     }
 
-    fn crds(&self) -> impl Iterator<Item = Value> {
+    /// `carried` are versions to serve besides those that the rules list.
+    fn crds(&self, carried: &BTreeSet<Api>) -> impl Iterator<Item = Value> {
         self.rules.iter().filter_map(|rule| {
-            let mut manifest = rule.crd.as_ref()?.manifest.clone();
+            let crd = rule.crd.as_ref()?;
+            let mut manifest = crd.manifest.clone();
+            for api in carried.iter().filter(|api| api.name == crd.name()) {
+                crate::rule::crd::versions::add(&mut manifest["spec"], &api.version, true);
+            }
             crate::rule::crd::installed::set_selector(&mut manifest, &rule.watch.selector, &Value::Null);
             Some(manifest)
         })

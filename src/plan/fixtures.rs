@@ -66,6 +66,9 @@ impl<'a> Fixtures<'a> {
         };
         json::merge(&mut object, json!({"metadata": {"namespace": namespace}}));
         json::drop_nulls(&mut object["metadata"]);
+        if let Some(rule) = scope::defining(&kind, self.rules).filter(|rule| rule.serves(&kind)) {
+            object["apiVersion"] = rule.watch.kind.api_version.as_str().into();
+        }
         if let Some(crd) = self.crd_of(&kind) {
             crd::apply_defaults(crd.schema(), &mut object);
         }
@@ -98,7 +101,7 @@ impl<'a> Fixtures<'a> {
         }
         if let Some(crd) = &operator.rule.crd {
             faults.extend(
-                crd::validate(crd.schema(), &parent).iter().map(|fault| fault.trim_start_matches('.').to_owned()),
+                operator.rule.renames.faults(crd, &parent).iter().map(|fault| fault.trim_start_matches('.').to_owned()),
             );
         }
         if !faults.is_empty() {

@@ -13,6 +13,7 @@ use crate::kinds::Kind;
 use crate::object::digest::{Digest, hex};
 use crate::object::{Name, Object};
 use crate::rule::Rule;
+use crate::rule::crd::Overridden;
 
 /// How many problems a condition lists, and how many become Events.
 pub(super) const MAX_PROBLEMS_SHOWN: usize = 5;
@@ -51,6 +52,8 @@ pub(super) enum Notice {
     /// Another engine serves a parent that this one has released.
     ServedByAnother,
     NoStatusSubresource,
+    /// The spec has two values for a renamed field.
+    Overridden(Overridden),
     /// The kind's schema prunes these status fields.
     StatusPruned(Vec<String>),
 }
@@ -271,6 +274,9 @@ impl<'a> Journal<'a> {
                     self.rule.name
                 ),
             ),
+            Notice::Overridden(Overridden { former, by }) => {
+                ("FormerNameIgnored", format!("{former} has no effect, since {by} has another value; remove {former}"))
+            }
             Notice::NoStatusSubresource => (
                 "StatusNotWritten",
                 "the kind has no status subresource, so no status is written; add one to its CRD".into(),

@@ -116,8 +116,10 @@ pub(super) fn patch(desired: &Desired, parent: &Identity, live: &Object) -> Opti
     let (meta, disposal) = (live.meta(), desired.policy.disposal);
     let is_witness = disposal == Disposal::Ordered && meta.label(stamp::OWNED_LABEL).is_some();
     let is_owned = disposal == Disposal::OwnerReference || is_witness;
-    let controller = meta.controller().filter(|owner| parent.is_named_by(owner)).map(|owner| &*owner.uid);
-    if controller != is_owned.then_some(&*parent.uid) || (disposal == Disposal::Retain && parent.is_owner_of(&meta)) {
+    // The garbage collector cannot follow a reference to a version that is no longer served.
+    let controller = meta.controller().filter(|it| parent.is_named_by(it)).map(|it| (&*it.uid, &*it.api_version));
+    let wanted = is_owned.then_some((&*parent.uid, &*parent.resource.kind.api_version));
+    if controller != wanted || (disposal == Disposal::Retain && parent.is_owner_of(&meta)) {
         patch["ownerReferences"] = owners(&have, parent, is_owned);
     }
     (patch != json!({})).then(|| {

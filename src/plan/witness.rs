@@ -29,7 +29,8 @@ pub(super) fn changes<'c>(parent: &Identity, order: &Dependents, all: &'c [Candi
         .filter_map(|(it, meta)| {
             let is_owned = witness == Some(&it.key);
             let is_as_wanted = [meta.label(OWNED_LABEL).is_some(), parent.controls(meta)] == [is_owned; 2]
-                && meta.controller().is_some() == is_owned;
+                && meta.controller().is_some() == is_owned
+                && meta.controller().is_none_or(|owner| owner.api_version == parent.resource.kind.api_version);
             (!is_as_wanted).then_some((*it, is_owned))
         })
         .collect();

@@ -95,6 +95,7 @@ pub const WATCH: &[Key] =
 pub const CRD: &[Key] = &[
     PLURAL,
     key("scope", Form::OneOf(SCOPES), "Where parents live; Namespaced when absent."),
+    key("versions", STRINGS, "Earlier versions, which are still served and are marked as deprecated."),
     key("shortNames", STRINGS, "Short names for kubectl."),
     key("categories", STRINGS, "Groups of kinds for kubectl, such as `all`."),
     key("columns", Form::Named(&Form::String), "Columns for `kubectl get`: title to JSONPath."),

@@ -74,6 +74,8 @@ pub struct Rule {
     /// Each `scope` that it writes.
     pub(crate) scopes: Vec<DeclaredScope>,
     pub(crate) dependents: Dependents,
+    /// The fields of its `crd` that had other names.
+    pub(crate) renames: crd::Renames,
 }
 
 #[derive(Debug)]
@@ -288,6 +290,12 @@ impl Rule {
     pub fn inputs(&self) -> impl Iterator<Item = &Inputs> {
         let reports = self.status.iter().map(|part| &part.inputs).chain(self.conditions.iter().map(|it| &it.inputs));
         self.steps.iter().map(|step| &step.inputs).chain(reports)
+    }
+
+    /// Whether objects of this kind are its parents: in the version that it watches, or in an earlier one of its CRD.
+    pub(crate) fn serves(&self, kind: &Kind) -> bool {
+        let is_listed = |crd: &crd::Crd| crd.versions().any(|version| version == kind.version());
+        self.watch.kind == *kind || (self.watch.kind.same_as(kind) && self.crd.as_ref().is_some_and(is_listed))
     }
 
     pub fn writes_status(&self) -> bool {

@@ -51,6 +51,8 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
         status_keys: status.iter().filter_map(|part| part.key.as_deref()).collect(),
         has_computed_status_keys: status.iter().any(|part| part.key.is_none()),
     };
+    let (crd, renames) =
+        top.section("crd", keys::CRD, found).map(|it| crd::parse(&it, &parent, &imports.types, found)).unzip();
     let own_health = health::parse(&top, found);
     let health = imports.health.iter().copied().chain(&own_health);
     let mut rule = Rule {
@@ -60,7 +62,8 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
         digest: 0,
         revision: 0,
         reads_parent: false,
-        crd: top.section("crd", keys::CRD, found).map(|it| crd::parse(&it, &parent, &imports.types, found)),
+        crd,
+        renames: renames.unwrap_or_default(),
         env: env(&top, found),
         steps: steps::parse(&top, finalize.as_ref(), &watch.kind, &mut scopes, found),
         scopes,

@@ -84,8 +84,10 @@ fn check_read(read: &Read, step: Option<&Step>, rule: &Rule, imports: &Imports) 
     match (read.root.as_str(), &rule.crd) {
         ("deleting", _) => Ok(()),
         ("metadata", _) => follow(read, 0, &kinds::metadata_shape(), false),
-        ("spec", Some(crd)) => follow(read, 0, &crd.spec_shape, true),
-        ("parent", Some(crd)) if read.key(0) == Some("spec") => follow(read, 1, &crd.spec_shape, true),
+        ("spec", Some(crd)) => no_former_name(read, 0, rule).and_then(|()| follow(read, 0, &crd.spec_shape, true)),
+        ("parent", Some(crd)) if read.key(0) == Some("spec") => {
+            no_former_name(read, 1, rule).and_then(|()| follow(read, 1, &crd.spec_shape, true))
+        }
         ("spec", None) => match kinds::builtin(&rule.watch.kind).map(|known| known.shape().field("spec").cloned()) {
             Some(Some(spec)) => follow(read, 0, &spec, false),
             Some(None) => {
@@ -129,6 +131,16 @@ fn check_read(read: &Read, step: Option<&Step>, rule: &Rule, imports: &Imports) 
             Err(Diagnostic::error(&read.place_of(0), format!("unknown name `{root}`")).help(help))
         }
     }
+}
+
+/// The path in the spec starts at the key `from`.
+fn no_former_name(read: &Read, from: usize, rule: &Rule) -> Result<(), Diagnostic> {
+    let is_read = |keys: &[String]| (from..).zip(keys).all(|(at, key)| read.key(at) == Some(key));
+    let Some((former, field)) = rule.renames.former_names().find(|(former, _)| is_read(&former.0)) else {
+        return Ok(());
+    };
+    let error = Diagnostic::error(&read.place_of(from + 1), format!("`{former}` is a former name"));
+    Err(error.help(format!("read `{field}`, which has the value under either name")))
 }
 
 fn declared(read: &Read, names: Vec<&str>) -> Result<(), Diagnostic> {

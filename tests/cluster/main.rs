@@ -3,6 +3,7 @@
 pub mod harness;
 
 mod additions;
+mod api_changes;
 mod authoring;
 mod crds;
 mod credentials;
@@ -37,6 +38,7 @@ mod pruning;
 mod quiet;
 mod refusals;
 mod reloading;
+mod renamed_fields;
 mod repair;
 mod replacing;
 mod reporting;

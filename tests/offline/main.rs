@@ -1,5 +1,6 @@
 //! Tests that need no cluster.
 
+mod api_changes;
 mod cases;
 mod command_line;
 mod compatibility;

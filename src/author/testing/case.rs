@@ -134,7 +134,7 @@ fn parent_in_file(path: &str, at: &Place, rules: &[Arc<Rule>], objects: &mut Vec
             .help("give the path from this file's folder, or write the parent here as a map")
     })?;
     let mut all: Vec<Value> = yaml::read_objects(&Source::decode(&path, &bytes)?)?.iter().map(Node::to_json).collect();
-    let index = all.iter().position(|object| rules.iter().any(|rule| rule.watch.kind == Kind::of(object)));
+    let index = all.iter().position(|object| rules.iter().any(|rule| rule.serves(&Kind::of(object))));
     let parent = all.remove(index.ok_or_else(|| {
         Diagnostic::error(at, format!("no rule watches an object of {}", path.display()))
             .help("compare its `apiVersion` and `kind` with the rule's `watch`")
@@ -180,7 +180,7 @@ fn complete(parent: &mut Value, rule: &Rule, deleting: bool, at: &Place) -> Resu
     json::drop_nulls(parent);
     json::merge(&mut whole, parent.take());
     *parent = whole;
-    if Kind::of(parent) != *kind {
+    if !rule.serves(&Kind::of(parent)) {
         let message = format!("the rule `{}` watches {kind}, not {}", rule.name, Kind::of(parent));
         return Err(Diagnostic::error(at, message).help("leave `apiVersion` and `kind` out, and the rule's are used"));
     }

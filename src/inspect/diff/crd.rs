@@ -9,7 +9,7 @@ use super::fields::{self, Field};
 use crate::cluster::Client;
 use crate::engine::breaking_changes;
 use crate::object::{Failure, FailureKind, Name, Object, Request, Verb};
-use crate::rule::crd::{self, Crd, installed};
+use crate::rule::crd::{self, Crd, Renames, installed};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -53,6 +53,7 @@ pub(super) async fn live(client: &Client, wanted: &Crd) -> Result<Value, Failure
 pub(super) async fn compare(
     client: &Client,
     wanted: &Crd,
+    renames: &Renames,
     live: &Value,
     parents: &[Arc<Object>],
 ) -> Result<Option<CrdChange>, Failure> {
@@ -67,9 +68,9 @@ pub(super) async fn compare(
             return Ok(Some(CrdChange { action: CrdAction::LeaveAlone, ..change }));
         }
         change.action = CrdAction::Update;
-        change.fields = fields::between(&outline(live), &outline(&wanted.manifest));
+        change.fields = fields::between(&outline(live), &outline(&wanted.successor(live)));
         change.breaking = breaking_changes(client, live, wanted).await?;
-        change.broken_objects = parents.iter().filter_map(|object| fault(wanted, object)).collect();
+        change.broken_objects = parents.iter().filter_map(|object| fault(wanted, renames, object)).collect();
     }
     change.rejection = match rehearse(client, wanted, Verb::Apply(&wanted.successor(live))).await {
         Err(failure) if failure.kind == FailureKind::Invalid => Some(failure.message),
@@ -83,9 +84,9 @@ pub(super) async fn compare(
     Ok(Some(change))
 }
 
-fn fault(wanted: &Crd, object: &Object) -> Option<(String, String)> {
-    let (schema, mut spec) = (&wanted.schema()["properties"]["spec"], object.to_json().get_mut("spec")?.take());
-    crd::apply_defaults(schema, &mut spec);
+fn fault(wanted: &Crd, renames: &Renames, object: &Object) -> Option<(String, String)> {
+    let (schema, mut spec) = (renames.schema(wanted), object.to_json().get_mut("spec")?.take());
+    renames.make_effective(wanted, &mut spec);
     Some((object.name.to_string(), format!("spec{}", crd::validate(schema, &spec).first()?)))
 }
 
@@ -93,7 +94,20 @@ fn fault(wanted: &Crd, object: &Object) -> Option<(String, String)> {
 fn outline(crd: &Value) -> Value {
     let (names, version) = (&crd["spec"]["names"], installed::stored_version(crd).unwrap_or(&Value::Null));
     let schema = &version["schema"]["openAPIV3Schema"]["properties"];
+    let earlier = installed::versions(crd).filter(|it| it["name"] != version["name"]).map(|it| {
+        let state = if it["served"] == false {
+            "not served"
+        } else if it["schema"] != version["schema"] {
+            "served with another schema"
+        } else if it["deprecated"] == true {
+            "deprecated"
+        } else {
+            "served"
+        };
+        (it["name"].as_str().unwrap_or_default(), state)
+    });
     serde_json::json!({
+        "versions": earlier.collect::<Value>(),
         "version": version["name"], "scope": crd["spec"]["scope"], "kind": names["kind"],
         "shortNames": names["shortNames"], "categories": names["categories"],
         "columns": version["additionalPrinterColumns"], "scale": version["subresources"]["scale"],

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::crd::{self, CrdAction, CrdChange};
 use super::group::gather;
 use super::parent::{self, Change, Problem};
+use super::retirement::{self, Retirement};
 use super::{Setting, rehearsal};
 use crate::cluster::Scope;
 use crate::inspect::patiently;
@@ -45,6 +46,7 @@ pub(crate) struct Explained {
     pub forecast: Forecast,
     /// One for each problem.
     causes: Vec<Cause>,
+    pub retirements: Vec<Retirement>,
 }
 
 impl Explained {
@@ -108,9 +110,15 @@ pub(crate) async fn forecast_with_causes(
             progress(forecast.parents, parents.len());
         }
     }
+    let mut retirements = Vec::new();
     if let Some(wanted) = &rule.crd {
-        let change = crd::compare(client, wanted, &live, &objects).await;
+        if installed::is_ours(&live) {
+            retirements =
+                retirement::of_versions(setting, wanted, &live, &objects).await.context("cannot read the parents")?;
+            retirements.extend(retirement::of_names(&rule.renames, &objects, setting.namespace));
+        }
+        let change = crd::compare(client, wanted, &rule.renames, &live, &objects).await;
         forecast.crd = change.with_context(|| format!("cannot try the CRD {}", wanted.name()))?;
     }
-    Ok(Explained { forecast, causes })
+    Ok(Explained { forecast, causes, retirements })
 }

@@ -6,6 +6,7 @@ mod forecast;
 mod group;
 mod parent;
 mod rehearsal;
+mod retirement;
 mod secrets;
 mod setting;
 
@@ -15,4 +16,5 @@ pub(crate) use forecast::{Explained, forecast_with_causes};
 pub use forecast::{Forecast, forecast};
 pub use group::{Group, groups, problem_groups};
 pub use parent::{Action, Change, Problem};
+pub(crate) use retirement::Retirement;
 pub use setting::Setting;

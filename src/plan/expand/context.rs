@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::kinds::Shape;
 use crate::plan::Operator;
 use crate::plan::record::ANNOTATION_PREFIX;
-use crate::rule::{RECORD_FIELD, crd};
+use crate::rule::RECORD_FIELD;
 use crate::template::{Context, Data};
 
 /// The parent without the engine's records: a template that copied those would change them for ever.
@@ -30,7 +30,7 @@ pub(super) fn of_parent(parent: Value, operator: &Operator) -> Context {
         // A CRD that someone else installed may lack the rule's defaults.
         Some(crd) => {
             let mut spec = visible.get_mut("spec").map_or_else(|| json!({}), Value::take);
-            crd::apply_defaults(&crd.schema()["properties"]["spec"], &mut spec);
+            operator.rule.renames.make_effective(crd, &mut spec);
             Data::shaped(&spec, &crd.spec_shape)
         }
         None => Data::shaped(&visible["spec"], &Arc::new(Shape::Any)),

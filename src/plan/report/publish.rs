@@ -40,6 +40,9 @@ impl<W: World> Reporter<'_, '_, W> {
         if identity.rule.writes_status() && !identity.resource.has_status {
             self.journal.warn_once(Notice::NoStatusSubresource);
         }
+        for overridden in identity.rule.renames.overridden(&self.parent.json()["spec"]) {
+            self.journal.warn_once(Notice::Overridden(overridden));
+        }
         let result = match self.write(&mut stored, &declared, finalizer).await {
             // A field of the wrong type must not keep the conditions from saying so.
             Err(stop) if stop.is_failure(FailureKind::Invalid) && !declared.fields().is_empty() => {
@@ -63,7 +66,8 @@ impl<W: World> Reporter<'_, '_, W> {
         self.journal.set_state(conditions::state(self.journal.problems()));
         stored.record.said = self.journal.send_unsaid(&stored.record.said);
         stored.extras.problems = listing::list(identity.rule, self.journal.problems(), stored);
-        let is_sealed = !input.record_in_status && (stored.extras.problems.is_some() || !stored.extras.patches.is_empty());
+        let is_sealed =
+            !input.record_in_status && (stored.extras.problems.is_some() || !stored.extras.patches.is_empty());
         stored.extras.seal = is_sealed.then(|| Stamp::seal(&identity.resource.kind, identity.name));
         let annotation = if input.record_in_status { Annotation::Leave } else { Annotation::Set(stored) };
         self.parent.write_metadata(self.world, finalizer, annotation).await?;

@@ -2,11 +2,20 @@
 
 use serde_json::Value;
 
+use super::formerly::Marker;
 use super::{VALIDATIONS, apply_defaults};
 
 pub(super) struct Field {
     pub schema: Value,
     pub required: bool,
+    pub formerly: Option<Marker>,
+}
+
+impl Field {
+    /// A field without markers.
+    pub fn new(schema: Value) -> Field {
+        Field { schema, required: false, formerly: None }
+    }
 }
 
 /// Sets the schema's default. The API server checks a default before it fills in the defaults inside it, so where a

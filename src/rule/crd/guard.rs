@@ -2,17 +2,25 @@
 
 use serde_json::Value;
 
-use super::{PRESERVE, installed};
+use super::path::SpecPath;
+use super::{PRESERVE, installed, rename_guard};
 
 /// What `new` would break of that which `live` allows, each as `spec.path: change`.
 pub fn breaking_changes(live: &Value, new: &Value) -> Vec<String> {
-    let stored = |crd| Some(&installed::stored_version(crd)?["schema"]["openAPIV3Schema"]["properties"]["spec"]);
+    breaking_changes_without(live, new, &[])
+}
+
+/// The same, if no stored object sets the former names that are `unused`.
+pub(crate) fn breaking_changes_without(live: &Value, new: &Value, unused: &[SpecPath]) -> Vec<String> {
     let mut changes = Vec::new();
     if live["spec"]["scope"] != new["spec"]["scope"] {
         changes.push("the scope changes".into());
     }
-    if let Some((old, new)) = stored(live).zip(stored(new)) {
-        compare(old, new, "spec", &mut changes);
+    if let Some((stored, wanted)) = rename_guard::stored_schema(live, unused).zip(installed::spec_schema(new)) {
+        compare(&stored, wanted, "spec", &mut changes);
+        let mut of_renames = rename_guard::breaking_changes(live, &stored, new);
+        of_renames.retain(|change| !changes.contains(change));
+        changes.extend(of_renames);
     }
     changes
 }

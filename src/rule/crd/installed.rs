@@ -1,10 +1,9 @@
-//! A CRD as a cluster has it, and what it takes to bring that to a rule's.
+//! A CRD as a cluster has it.
 
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Crd, DIGEST_ANNOTATION};
 use crate::kinds::Kind;
 use crate::object::stamp::MANAGED_BY_LABEL;
 use crate::object::{MANAGER, Resource, Selector};
@@ -26,6 +25,11 @@ pub fn versions(crd: &Value) -> impl Iterator<Item = &Value> {
 
 pub fn stored_version(crd: &Value) -> Option<&Value> {
     versions(crd).find(|version| version["storage"] == true)
+}
+
+/// The schema of `spec` in the version that is stored.
+pub(super) fn spec_schema(crd: &Value) -> Option<&Value> {
+    Some(&stored_version(crd)?["schema"]["openAPIV3Schema"]["properties"]["spec"])
 }
 
 /// The objects that a CRD defines, at the version in which they are stored.
@@ -58,30 +62,5 @@ pub(crate) fn has_selector(crd: &Value, selector: &Selector) -> bool {
 pub(crate) fn set_selector(manifest: &mut Value, selector: &Selector, live: &Value) {
     if !selector.is_empty() || !has_selector(live, selector) {
         manifest["metadata"]["annotations"][SELECTOR_ANNOTATION] = selector.to_string().into();
-    }
-}
-
-impl Crd {
-    pub fn is_installed_as(&self, live: &Value) -> bool {
-        let [live, own] = [live, &self.manifest].map(|crd| &crd["metadata"]["annotations"][DIGEST_ANNOTATION]);
-        live == own
-    }
-
-    /// The manifest to apply over `live`, which is null for none. Earlier versions stay, since objects may be
-    /// stored as them.
-    pub fn successor(&self, live: &Value) -> Value {
-        let mut manifest = self.manifest.clone();
-        manifest["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].as_str().unwrap_or("1").into();
-        if let Some(kinds) = live["metadata"]["annotations"].get(KINDS_ANNOTATION) {
-            manifest["metadata"]["annotations"][KINDS_ANNOTATION] = kinds.clone();
-        }
-        if let Value::Array(wanted) = &mut manifest["spec"]["versions"] {
-            let is_earlier = |version: &&Value| versions(&self.manifest).all(|new| new["name"] != version["name"]);
-            for mut earlier in versions(live).filter(is_earlier).cloned() {
-                earlier["storage"] = false.into();
-                wanted.push(earlier);
-            }
-        }
-        manifest
     }
 }

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::field::{Field, default_to};
-use super::{VALIDATIONS, apply_defaults, cel, validate};
+use super::formerly::Marker;
+use super::{DURATION, MAX_DURATION_LENGTH, VALIDATIONS, apply_defaults, cel, validate};
 use crate::template::Pattern;
 use crate::yaml::{self, Diagnostic, Diagnostics, Place, Source, suggest};
 
@@ -25,6 +26,7 @@ const MARKERS: &[(&str, &[&str])] = &[
     ("listType", &["array"]),
     ("listMapKey", &["array"]),
     ("validation", &[]),
+    ("formerly", &[]),
 ];
 
 pub(super) fn apply(written: &str, field: &mut Field, place: &Place, found: &mut Diagnostics) {
@@ -47,7 +49,7 @@ pub(super) fn apply(written: &str, field: &mut Field, place: &Place, found: &mut
                 types.join(" or ").replace("array", "list").replace("number", "float")
             );
             found.push(Diagnostic::error(&at, format!("this field cannot have `{name}`")).help(help));
-        } else if let Err(help) = set(name, &value, field) {
+        } else if let Err(help) = set(name, &value, field, &at) {
             found.push(Diagnostic::error(&at, format!("`{name}` cannot be `{value}`")).help(help));
         } else if name == "validation" {
             cel::check_rule(&value, &field.schema, &at, found);
@@ -115,12 +117,19 @@ fn read_yaml(text: &str) -> Option<Value> {
     Some(yaml::read(&Source::new("", text)).ok()?.first()?.to_json())
 }
 
-fn set(name: &str, value: &str, field: &mut Field) -> Result<(), String> {
+fn set(name: &str, value: &str, field: &mut Field, place: &Place) -> Result<(), String> {
     let schema = &mut field.schema;
+    let is_duration = schema["pattern"] == DURATION;
     let flag = || read_yaml(value).and_then(|flag| flag.as_bool()).ok_or("write true or false");
     let number = |text: &str| read_yaml(text).filter(Value::is_number).ok_or("write a number");
     match name {
         "required" => field.required = flag()?,
+        "formerly" if field.formerly.is_some() => return Err("it has `formerly` already; write `a,b` for two".into()),
+        "formerly" => field.formerly = Some(Marker::parse(value, place)?),
+        "pattern" if is_duration => return Err("a duration has a pattern of its own; use `validation`".into()),
+        "maxLength" if is_duration && value.parse().is_ok_and(|length: u32| length > MAX_DURATION_LENGTH) => {
+            return Err(format!("a duration has at most {MAX_DURATION_LENGTH} characters"));
+        }
         "description" => schema[name] = value.into(),
         "minimum" | "maximum" => schema[name] = number(value)?,
         "minLength" | "maxLength" | "minItems" | "maxItems" => {
@@ -163,7 +172,8 @@ fn set(name: &str, value: &str, field: &mut Field) -> Result<(), String> {
     Ok(())
 }
 
-fn push(list: &mut Value, item: Value) {
+/// Adds an item that a list lacks, and makes the list if need be.
+pub(super) fn push(list: &mut Value, item: Value) {
     match list {
         Value::Array(items) if items.contains(&item) => {}
         Value::Array(items) => items.push(item),

@@ -3,15 +3,19 @@
 use serde_json::{Map, Value, json};
 
 use super::field::default_to;
-use super::{Crd, DIGEST_ANNOTATION, PRESERVE, VALIDATIONS, apply_defaults, cel, markers, simple, validate};
+use super::note::Note;
+use super::renames::Renames;
+use super::{
+    Crd, DIGEST_ANNOTATION, PRESERVE, VALIDATIONS, apply_defaults, cel, markers, served, simple, validate, versions,
+    views,
+};
 use crate::kinds::{self, Kind, Shape};
 use crate::object::digest::{Digest, hex};
 use crate::object::stamp::MANAGED_BY_LABEL;
-use crate::object::{FieldPath, MANAGER, Segment, is_dns_word};
+use crate::object::{MANAGER, is_dns_word};
 use crate::rule::section::{Section, not_one_of};
 use crate::rule::{RECORD_FIELD, keys, kind};
-use crate::template::JsonPath;
-use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, Place, suggest};
+use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, Place};
 
 /// What the rest of a rule says about the kind that its `crd` defines.
 pub(in crate::rule) struct Parent<'a> {
@@ -27,7 +31,12 @@ pub(in crate::rule) struct Parent<'a> {
 }
 
 /// The CRD of a `crd` section, which may use the `imported` types of libraries. Every mistake is in `found`.
-pub(in crate::rule) fn parse(section: &Section, parent: &Parent, imported: &[&Entry], found: &mut Diagnostics) -> Crd {
+pub(in crate::rule) fn parse(
+    section: &Section,
+    parent: &Parent,
+    imported: &[&Entry],
+    found: &mut Diagnostics,
+) -> (Crd, Renames) {
     let kind = parent.kind;
     if !kind.name.is_empty() && (!kind.group().contains('.') || kinds::builtin(kind).is_some()) {
         let error = Diagnostic::error(parent.group_place, format!("no CRD can define a kind in {}", kind.api_version));
@@ -40,7 +49,9 @@ pub(in crate::rule) fn parse(section: &Section, parent: &Parent, imported: &[&En
     let types = section.entries("types", found).iter().chain(imported.iter().copied()).collect();
     let mut types = simple::Types::new(types);
     section.entries("types", found).iter().for_each(|entry| types.check(entry, found));
-    let (spec, spec_required) = spec(section, &mut types, found);
+    let (mut written, spec_required) = spec(section, &mut types, found);
+    let placed = types.formerly.renames(&mut written, found);
+    let (served, note) = served::schema(&written, &placed, found);
     let mut schema = json!({
         "type": "object",
         "description": format!("A {}, kept by bylaw.", kind.name),
@@ -48,7 +59,7 @@ pub(in crate::rule) fn parse(section: &Section, parent: &Parent, imported: &[&En
             "apiVersion": {"type": "string"},
             "kind": {"type": "string"},
             "metadata": {"type": "object"},
-            "spec": spec,
+            "spec": written,
             "status": status_schema(section, parent, &mut types, found),
         },
     });
@@ -67,7 +78,11 @@ pub(in crate::rule) fn parse(section: &Section, parent: &Parent, imported: &[&En
         }
         names[key] = written.into_iter().map(|(name, _)| name).collect();
     }
-    let spec = json!({
+    // Like templates, these name only the fields that the rule declares.
+    let columns = views::columns(section, &schema, &note.fields, found);
+    let subresources = views::subresources(section, &schema, &note.fields, found);
+    schema["properties"]["spec"] = served;
+    let mut spec = json!({
         "group": kind.group(),
         "scope": if namespaced { "Namespaced" } else { "Cluster" },
         "names": names,
@@ -75,23 +90,31 @@ pub(in crate::rule) fn parse(section: &Section, parent: &Parent, imported: &[&En
             "name": kind.version(),
             "served": true,
             "storage": true,
-            "additionalPrinterColumns": columns(section, &schema, found),
-            "subresources": subresources(section, &schema, found),
+            "additionalPrinterColumns": columns,
+            "subresources": subresources,
             "schema": {"openAPIV3Schema": schema},
         }],
     });
-    let manifest = json!({
+    versions::parse(section, kind, found).iter().for_each(|name| versions::add(&mut spec, name, true));
+    let (spec_shape, fields) = (Shape::of(&written), note.fields.clone());
+    let renames = if fields.is_empty() { Renames::default() } else { Renames { fields, written } };
+    let manifest = manifest(&format!("{plural}.{}", kind.group()), spec, note);
+    (Crd { plural, namespaced, allow_breaking: section.flag("allowBreaking", found), spec_shape, manifest }, renames)
+}
+
+fn manifest(name: &str, spec: Value, note: Note) -> Value {
+    let mut manifest = json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         "metadata": {
-            "name": format!("{plural}.{}", kind.group()),
+            "name": name,
             "labels": {MANAGED_BY_LABEL: MANAGER},
             "annotations": {DIGEST_ANNOTATION: hex(Digest::of_json(&spec))},
         },
         "spec": spec,
     });
-    let spec_shape = Shape::of(&schema["properties"]["spec"]);
-    Crd { plural, namespaced, allow_breaking: section.flag("allowBreaking", found), spec_shape, manifest }
+    note.write(&mut manifest);
+    manifest
 }
 
 /// The spec's schema, and whether a parent must have a spec.
@@ -157,6 +180,7 @@ fn check_open_api(schema: &Value, node: &Node, found: &mut Diagnostics) {
 
 fn status_schema(section: &Section, parent: &Parent, types: &mut simple::Types, found: &mut Diagnostics) -> Value {
     let mut declared = types.fields(section.entries("status", found), found);
+    types.formerly.refuse_in_status(&mut declared, found);
     loosen(&mut declared);
     let mut properties: Map<String, Value> = declared["properties"].as_object().cloned().unwrap_or_default();
     for key in &parent.status_keys {
@@ -203,81 +227,4 @@ fn loosen(schema: &mut Value) {
         .into_iter()
         .flat_map(|it| it.values_mut())
         .for_each(loosen);
-}
-
-/// The schema at a written path, as far as it can be told; an undeclared field is reported.
-fn schema_at<'a>(node: &Node, mut schema: &'a Value, found: &mut Diagnostics) -> Option<&'a Value> {
-    for segment in node.as_str()?.parse::<FieldPath>().ok()?.0 {
-        schema = match (&segment, schema["properties"].as_object()) {
-            (Segment::Key(key), Some(fields)) if schema[PRESERVE] != true => {
-                found.keep(fields.get(key).ok_or_else(|| {
-                    Diagnostic::error(&node.place.find(key), format!("the parent has no field `{key}` there"))
-                        .help(suggest(key, fields.keys().map(String::as_str)))
-                }))?
-            }
-            (Segment::Key(_), _) => schema.get("additionalProperties")?,
-            _ => schema.get("items")?,
-        };
-    }
-    Some(schema)
-}
-
-/// As the API server wants a path: with a leading dot, and no braces or `$`.
-fn dotted(path: &str) -> String {
-    format!(".{}", path.trim().trim_matches(['{', '}']).trim_start_matches('$').trim_start_matches('.'))
-}
-
-fn columns(section: &Section, schema: &Value, found: &mut Diagnostics) -> Vec<Value> {
-    let column = |name: &str, kind: &str, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
-    let mut columns = Vec::new();
-    let written = section.entries("columns", found);
-    for Entry { key, value, .. } in written {
-        let Some(path) = found.keep(value.string()) else { continue };
-        if let Err(message) = path.parse::<JsonPath>() {
-            found.push(Diagnostic::error(&value.place, message).help("write it like `.spec.size`"));
-        }
-        let kind = schema_at(value, schema, found).and_then(|field| field["type"].as_str());
-        columns.push(column(
-            key,
-            kind.filter(|kind| ["integer", "number", "boolean"].contains(kind)).unwrap_or("string"),
-            &dotted(path),
-        ));
-    }
-    let standard = [
-        ("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#),
-        ("Reason", "string", r#".status.conditions[?(@.type=="Ready")].reason"#),
-        ("Age", "date", ".metadata.creationTimestamp"),
-    ];
-    let missing = standard.into_iter().filter(|(name, ..)| written.iter().all(|entry| entry.key != *name));
-    columns.extend(missing.map(|(name, kind, path)| column(name, kind, path)));
-    columns
-}
-
-fn subresources(section: &Section, schema: &Value, found: &mut Diagnostics) -> Value {
-    let mut subresources = json!({"status": {}});
-    let Some(scale) = section.section("scale", keys::SCALE, found) else { return subresources };
-    for (key, name, root) in [
-        ("spec", "specReplicasPath", ".spec."),
-        ("status", "statusReplicasPath", ".status."),
-        ("selector", "labelSelectorPath", ".s"),
-    ] {
-        let Some((node, path)) = scale.get(key).zip(scale.string(key, found).map(dotted)) else { continue };
-        let kind = schema_at(node, schema, found).and_then(|field| field["type"].as_str());
-        let wanted = if key == "selector" { "string" } else { "integer" };
-        if !path.starts_with(root) || kind.is_some_and(|kind| kind != wanted) {
-            let example = if key == "spec" {
-                ".spec.size"
-            } else if key == "status" {
-                ".status.replicas"
-            } else {
-                ".status.selector"
-            };
-            found.push(
-                Diagnostic::error(&node.place, format!("`scale.{key}` cannot be this path"))
-                    .help(format!("name a field of type {wanted}, such as `{example}`")),
-            );
-        }
-        subresources["scale"][name] = path.into();
-    }
-    subresources
 }

@@ -3,7 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::field::{Field, default_to};
-use super::{PRESERVE, markers};
+use super::formerly::Markers;
+use super::{DURATION, MAX_DURATION_LENGTH, PRESERVE, markers};
 use crate::kinds;
 use crate::yaml::{Content, Diagnostic, Diagnostics, Entry, Node, Place, suggest};
 
@@ -19,11 +20,12 @@ pub(super) struct Types<'a> {
     /// The names being expanded now.
     trail: Vec<&'a str>,
     fields: usize,
+    pub formerly: Markers,
 }
 
 impl<'a> Types<'a> {
     pub fn new(named: Vec<&'a Entry>) -> Types<'a> {
-        Types { named, trail: Vec::new(), fields: 0 }
+        Types { named, trail: Vec::new(), fields: 0, formerly: Markers::default() }
     }
 
     /// Reports the mistakes of a named type, which may not be used anywhere.
@@ -42,11 +44,12 @@ impl<'a> Types<'a> {
         let mut properties = Map::new();
         let mut required = Vec::new();
         for entry in entries {
-            let Some(field) = self.field(&entry.value, found) else {
+            let Some(mut field) = self.field(&entry.value, found) else {
                 // Its readers are not at fault.
                 properties.insert(entry.key.clone(), json!({PRESERVE: true}));
                 continue;
             };
+            self.formerly.tag(&mut field.schema, field.formerly);
             required.extend(field.required.then_some(&entry.key));
             properties.insert(entry.key.clone(), field.schema);
         }
@@ -67,7 +70,7 @@ impl<'a> Types<'a> {
                 if entries.iter().any(|entry| has_default(&entry.key)) && required.all(has_default) {
                     default_to(&mut schema, json!({}));
                 }
-                Some(Field { schema, required: false })
+                Some(Field::new(schema))
             }
             Content::Scalar(Value::String(text)) => {
                 let (name, written) = text.split_once('|').unwrap_or((text, ""));
@@ -113,14 +116,19 @@ impl<'a> Types<'a> {
                 "object" => json!({"type": "object", PRESERVE: true}),
                 "intOrString" => json!({"anyOf": either, "x-kubernetes-int-or-string": true}),
                 "quantity" => json!({"anyOf": either, "x-kubernetes-int-or-string": true, "pattern": QUANTITY}),
+                // Rules may have had a type of this name before it was built in.
+                "duration" if self.named.iter().all(|entry| entry.key != name) => {
+                    json!({"type": "string", "pattern": DURATION, "maxLength": MAX_DURATION_LENGTH})
+                }
                 _ => return self.named(name, place, found),
             }
         };
-        Some(Field { schema, required: false })
+        Some(Field::new(schema))
     }
 
     fn element(&mut self, name: &str, place: &Place, found: &mut Diagnostics) -> Option<Value> {
-        let mut schema = self.of_type(name.trim(), place, found)?.schema;
+        let Field { mut schema, formerly, .. } = self.of_type(name.trim(), place, found)?;
+        self.formerly.tag(&mut schema, formerly);
         schema.as_object_mut()?.remove("default");
         Some(schema)
     }
@@ -134,7 +142,10 @@ impl<'a> Types<'a> {
                 "array" | "list" => "write a list as \"[]string\"".into(),
                 _ if name.contains('=') => "put a `|` between the type and its markers".into(),
                 _ if name.starts_with("map") => "write a map as `map[string]string`".into(),
-                _ => suggest(name, SCALARS.into_iter().chain(self.named.iter().map(|entry| entry.key.as_str()))),
+                _ => suggest(
+                    name,
+                    SCALARS.into_iter().chain(["duration"]).chain(self.named.iter().map(|entry| entry.key.as_str())),
+                ),
             };
             found.push(Diagnostic::error(&place.find(name), format!("unknown type `{name}`")).help(help));
             return None;
@@ -150,7 +161,7 @@ impl<'a> Types<'a> {
         self.trail.push(&entry.key);
         let field = match &entry.value.content {
             // Unlike an inline map, it gets no default of its own.
-            Content::Map(entries) => Some(Field { schema: self.fields(entries, found), required: false }),
+            Content::Map(entries) => Some(Field::new(self.fields(entries, found))),
             _ => self.field(&entry.value, found),
         };
         self.trail.pop();

@@ -31,6 +31,13 @@ pub fn apply_defaults(schema: &Value, value: &mut Value) {
     }
 }
 
+/// A schema's default, with the defaults inside it.
+pub(super) fn filled_default(schema: &Value) -> Option<Value> {
+    let mut default = schema.get("default")?.clone();
+    apply_defaults(schema, &mut default);
+    Some(default)
+}
+
 /// Each fault of a defaulted value, as `.path: what is wrong`.
 pub fn validate(schema: &Value, value: &Value) -> Vec<String> {
     let mut faults = Vec::new();
