@@ -27,6 +27,12 @@ crd:
     tuning: Port | default={"number":1} immutable=true formerly=knobs
     labels: map[string]string | default={"a":"b"} formerly=tags
     ttl: duration | formerly=life
+    volume: quantity | default=1Gi immutable=true formerly=capacity
+    env: "[]k8s.EnvVar | default=[] immutable=true formerly=vars"
+    args: '[]string | default=["x"] immutable=true formerly=flags'
+    notes: map[string]string | default={} immutable=true formerly=remarks
+    resources: k8s.ResourceRequirements | immutable=true formerly=needs
+    raw: object | immutable=true formerly=blob
   validations:
     - {rule: "self.replicas <= self.limit // of self.replicas", message: above the limit}
     - rule: self.ratio <= 1.0 && self.__namespace__.matches('^[a-z]+$') && self.owner != 'self.owner'
@@ -106,6 +112,17 @@ fn an_immutable_value_can_change_its_name_and_nothing_else() {
         ("knobs: {number: 2}", "", fixed),
         ("", "knobs: {number: 1}", None),
         ("", "knobs: {number: 2}", fixed),
+        ("capacity: 2Gi", "volume: 2Gi", None),
+        ("capacity: 2Gi", "", fixed),
+        ("vars: [{name: A}]", "env: [{name: A}]", None),
+        ("vars: [{name: A}]", "env: [{name: B}]", fixed),
+        ("", "flags: [x], remarks: {}, vars: []", None),
+        ("", "flags: [z]", fixed),
+        ("remarks: {a: b}", "", fixed),
+        ("needs: {limits: {cpu: 1}}", "resources: {limits: {cpu: 1}}", None),
+        ("needs: {limits: {cpu: 1}}", "resources: {limits: {cpu: 2}}", fixed),
+        ("blob: {a: 1}", "raw: {a: 1}", None),
+        ("blob: {a: 1}", "raw: {a: 2}", fixed),
         ("count: 10", "replicas: 5", None),
         ("count: 10", "", Some("too steep")),
     ]
