@@ -127,3 +127,27 @@ pub fn churn(args: &Args, report: &mut Report) -> Result<()> {
     report.at_most("growth from the second tenth to the last, MiB", tenths[9] - tenths[1], 1.0);
     Ok(())
 }
+
+pub fn deadlines(args: &Args, report: &mut Report) -> Result<()> {
+    let rule = format!("{SMALL}expire: \"{{{{ metadata.creationTimestamp | later(spec.size ~ 'd') }}}}\"\n");
+    let cluster = demos::waiting(args, &rule, args.many)?;
+    let mut operator = Operator::start(args, &cluster, &rule)?;
+    operator.wait_for_children(args.many)?;
+    operator.settle()?;
+    let parent = cluster.call(Method::GET, &format!("{DEMOES}/{}", demos::name(0)), Value::Null)?;
+    ensure!(parent["status"]["bylaw"]["wake"].is_string(), "the parents have no deadline");
+    let (requests, cpu) = (operator.requests(|_| true)?, operator.cpu_seconds()?);
+    std::thread::sleep(std::time::Duration::from_secs(args.idle));
+    report.at_most(
+        &format!("requests while {} parents wait", args.many),
+        (operator.requests(|_| true)? - requests) as f64,
+        0.0,
+    );
+    report.at_most(
+        "processor time for each second, ms",
+        1000.0 * (operator.cpu_seconds()? - cpu) / args.idle as f64,
+        2.0,
+    );
+    report.figure("peak memory, MiB", operator.peak_mib()?);
+    Ok(())
+}

@@ -26,7 +26,7 @@ pub struct Args {
     /// Parents, in most cases
     #[arg(long, default_value_t = 1000)]
     parents: usize,
-    /// Parents in `growth` and `backlog`
+    /// Parents in `growth`, `backlog` and `deadlines`
     #[arg(long, default_value_t = 10_000)]
     many: usize,
     /// Pods in `pods`
@@ -41,7 +41,7 @@ pub struct Args {
     /// Creations and deletions in `churn`
     #[arg(long, default_value_t = 100_000)]
     events: usize,
-    /// Seconds of idleness over which `converge` counts requests
+    /// Seconds of idleness over which `converge` and `deadlines` count requests
     #[arg(long, default_value_t = 10)]
     idle: u64,
     /// The bylaw to measure
@@ -74,6 +74,8 @@ enum Case {
     Rules,
     /// Memory while parents and children come and go
     Churn,
+    /// Requests and processor time while many parents wait, each for a moment of its own
+    Deadlines,
 }
 
 fn main() -> Result<ExitCode> {
@@ -105,6 +107,7 @@ fn main() -> Result<ExitCode> {
             Case::Unrelated => footprint::unrelated,
             Case::Rules => footprint::rules,
             Case::Churn => footprint::churn,
+            Case::Deadlines => footprint::deadlines,
         };
         if let Err(error) = run(&args, &mut report) {
             report.fail(&error);

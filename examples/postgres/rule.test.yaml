@@ -50,3 +50,20 @@ parent:
   spec: {version: 17.10}
 expect:
   error: "spec.version: must be a string"
+---
+name: the password rotates on schedule, and not again until the server has it
+parent:
+  spec: {version: "17.6", rotation: "0 3 1 * *"}
+now: 2027-01-15T00:00:00Z
+expect:
+  absent: [password]
+  wakes: 2027-02-01T03:00:00Z
+steps:
+  - now: 2027-02-01T03:00:00Z
+    expect:
+      children:
+        connection: &first {stringData: {PGPASSWORD: step1step1step1step1step1step1st}}
+  - now: 2027-03-01T03:00:00Z
+    expect:
+      children: {connection: *first}
+      waiting: [connection, password, upgrade, backup]

@@ -1,4 +1,4 @@
-# One PostgreSQL server with a generated password, backups, and data that outlives its parent.
+# One PostgreSQL server with a generated password that can rotate, backups, and data that outlives its parent.
 watch:
   apiVersion: db.example.com/v1alpha1
   kind: Postgres
@@ -10,6 +10,7 @@ crd:
     version: string | required=true pattern="^[0-9]+[.][0-9]+$" maxLength=16 description="The image's tag, such as 17.6"
     settings: map[string]intOrString | description="Entries for postgresql.conf. A change restarts the server."
     resources: k8s.ResourceRequirements
+    rotation: string | description="When to change the password, in cron's notation and UTC; never when absent"
     storage:
       size: quantity | default="1Gi"
       className: string | immutable=true
@@ -76,7 +77,7 @@ children:
   # For `envFrom` in clients. Like the claims, it is retained when the parent is deleted.
   connection:
     generate:
-      PGPASSWORD: {length: 32}
+      PGPASSWORD: {length: 32, rotate: "{{ cron(spec.rotation) }}"}
     template:
       apiVersion: v1
       kind: Secret
@@ -178,9 +179,45 @@ children:
                     chmod 0700 "$PGDATA"
                     exec postgres -c config_file=/config/postgresql.conf
 
+  # Gives the server the new password, logging in with the one before. The next rotation waits until this has finished.
+  password:
+    if: children.connection.data['PGPASSWORD.previous']
+    after: [database, service]
+    update: recreate
+    template:
+      apiVersion: batch/v1
+      kind: Job
+      metadata: {name: "{{ vars.name }}-password"}
+      spec:
+        ttlSecondsAfterFinished: 86400
+        template:
+          metadata:
+            annotations: {rotation: "{{ children.connection.metadata.annotations['bylaw.dev/rotated'] }}"}
+          spec:
+            $merge: vars.pod
+            restartPolicy: Never
+            containers:
+              - $merge: vars.client
+                name: password
+                env:
+                  - name: PREVIOUS
+                    valueFrom: {secretKeyRef: {name: "{{ vars.name }}-connection", key: PGPASSWORD.previous}}
+                  - {name: PGCONNECT_TIMEOUT, value: "5"}
+                command:
+                  - sh
+                  - -ec
+                  - |
+                    until pg_isready; do sleep 2; done
+                    # An earlier attempt may have got through.
+                    psql --command='' && exit
+                    NEW="$PGPASSWORD" PGPASSWORD="$PREVIOUS" psql --set=ON_ERROR_STOP=1 <<'SQL'
+                    \set new `printenv NEW`
+                    ALTER ROLE app PASSWORD :'new';
+                    SQL
+
   # A Job's pod cannot change, so each new version makes a new Job, once the server runs that version.
   upgrade:
-    after: [database, service]
+    after: [database, service, password]
     update: recreate
     template:
       apiVersion: batch/v1

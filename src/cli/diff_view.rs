@@ -14,12 +14,13 @@ const INDENT: &str = "      ";
 const VALUES_SHOWN: usize = 3;
 /// Two values that are longer together get lines of their own.
 const INLINE_WIDTH: usize = 80;
-const ACTIONS: [(Action, Style, &str, &str); 5] = [
+const ACTIONS: [(Action, Style, &str, &str); 6] = [
     (Action::Create, GOOD, "+", "create"),
     (Action::Adopt, CAUTION, "~", "adopt"),
     (Action::Update, CAUTION, "~", "update"),
     (Action::Recreate, BAD, "±", "recreate"),
     (Action::Prune, BAD, "-", "prune"),
+    (Action::Expire, BAD, "-", "expire"),
 ];
 
 pub fn forecasts(explained: &[Explained]) -> String {

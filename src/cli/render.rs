@@ -5,15 +5,16 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::input::read_objects;
 use super::output;
 use super::rules::RulesArg;
 use crate::kinds::Kind;
-use crate::object::Name;
-use crate::plan::{Fixtures, Operator, Preview, Reason, Rendered};
-use crate::rule::{PATCH_PREFIX, Rule};
+use crate::object::{Name, moment};
+use crate::plan::{Fixtures, Operator, Preview, Reason, Rendered, Report};
+use crate::rule::{PATCH_PREFIX, Rule, Timing};
 use crate::yaml::{self, Diagnostic, Node, Place, nearest};
 
 /// Print the children of the parents in FILE, without a cluster
@@ -33,6 +34,13 @@ pub struct Args {
     /// The namespace of objects that name none
     #[arg(short, long, default_value = "default")]
     namespace: String,
+    /// The time for rules that ask for it, such as 2027-01-31T08:00:00Z; the present when absent
+    #[arg(long, value_name = "MOMENT", value_parser = parse_moment)]
+    now: Option<Timestamp>,
+}
+
+fn parse_moment(text: &str) -> Result<Timestamp, &'static str> {
+    moment::parse(text).ok_or("write a moment with its zone, such as 2027-01-31T08:00:00Z")
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -50,6 +58,8 @@ impl Args {
         }
         let objects: Vec<Value> = nodes.iter().map(Node::to_json).collect();
         let fixtures = Fixtures::new(&set.rules, &self.namespace, objects.clone());
+        let mut timed = fixtures.clone();
+        timed.set_now(self.now.unwrap_or_else(Timestamp::now));
         let (mut children, mut parents, mut failed) = (Vec::new(), 0, false);
         for (node, parent) in nodes.iter().zip(&objects) {
             let (kind, name) = (Kind::of(parent), Name::of(parent));
@@ -60,13 +70,19 @@ impl Args {
                 parents += 1;
                 let title = format!("{} {name}", kind.name).trim_end().to_owned();
                 let mut findings = node.get("spec").map(yaml::all_pasted_marks).unwrap_or_default();
-                match fixtures.plan(&Operator::from_env(rule.clone())?, parent, Preview::AllChildren) {
+                let fixtures = if rule.timing == Timing::Never && self.now.is_none() { &fixtures } else { &timed };
+                match fixtures.plan_in_detail(&Operator::from_env(rule.clone())?, parent, Preview::AllChildren) {
                     Err(faults) => {
                         findings.extend(faults.iter().map(|fault| {
                             Diagnostic::error(place_of(fault, node), format!("{title} is invalid: {fault}"))
                         }))
                     }
-                    Ok(outcome) => {
+                    Ok(Report { outcome, has_expired, .. }) => {
+                        if has_expired {
+                            let warning =
+                                Diagnostic::warning(at, format!("{title} has expired, so it would be deleted"));
+                            findings.push(warning.help("give an earlier time with --now"));
+                        }
                         for problem in &outcome.problems {
                             let message = format!("{title}: {}", problem.message);
                             match problem.reason {

@@ -15,7 +15,7 @@ use super::paint::{CAUTION, FAINT, paint};
 use super::status_view as view;
 use crate::cluster::Client;
 use crate::inspect::Mirror;
-use crate::inspect::status::{self, Parent, Question, Survey};
+use crate::inspect::status::{self, Overview, Question, Timed};
 use crate::object::{Failure, FailureKind};
 
 /// Changes come in bursts, and what lies between two of them is not worth a line.
@@ -71,7 +71,7 @@ impl Args {
     }
 
     async fn show(&self, mirror: &Mirror, question: &Question<'_>) -> Result<()> {
-        let survey = status::survey(mirror, question).await?;
+        let survey = status::overview(mirror, question).await?;
         survey.gaps.iter().for_each(|gap| warn(gap));
         let place = match question.namespace {
             "" => "on the cluster".into(),
@@ -90,16 +90,16 @@ impl Args {
 
     /// Only adds lines, each batch in one write, so it can share a terminal with logs and be piped.
     async fn follow(&self, mirror: &Mirror, question: &Question<'_>) -> Result<()> {
-        let (mut shown, mut warned) = (Survey::default(), Vec::new());
+        let (mut shown, mut warned) = (Overview::default(), Vec::new());
         let is_passing = |failure: &Failure| failure.kind == FailureKind::Transient;
-        let mut latest = match status::survey(mirror, question).await {
+        let mut latest = match status::overview(mirror, question).await {
             Err(error) if !error.downcast_ref().is_some_and(is_passing) => return Err(error),
             first => first,
         };
         let mut took = Duration::ZERO;
         loop {
             let warnings =
-                latest.as_ref().map_or_else(|error| vec![format!("{error:#}")], |it: &Survey| it.gaps.clone());
+                latest.as_ref().map_or_else(|error| vec![format!("{error:#}")], |it: &Overview| it.gaps.clone());
             warnings.iter().filter(|warning| !warned.contains(*warning)).for_each(|warning| warn(warning));
             warned = warnings;
             if let Ok(survey) = latest {
@@ -111,12 +111,12 @@ impl Args {
             let _ = timeout(RETRY, mirror.changed()).await;
             sleep(SETTLE.max(4 * took)).await;
             let began = Instant::now();
-            latest = status::survey(mirror, question).await;
+            latest = status::overview(mirror, question).await;
             took = began.elapsed().min(RETRY / 4);
         }
     }
 
-    fn changes(&self, old: &Survey, new: &Survey) -> String {
+    fn changes(&self, old: &Overview, new: &Overview) -> String {
         let now = Timestamp::now();
         let line = |mut event: serde_json::Value, text: String| match self.output {
             Format::Json => {
@@ -128,7 +128,7 @@ impl Args {
                 format!("{} {}\n", paint(FAINT, &time), text.trim_end().replace('\n', "\n         "))
             }
         };
-        let key = |parent: &Parent| (parent.title(), parent.api_version.clone());
+        let key = |parent: &Timed| (parent.title(), parent.api_version.clone());
         let mut earlier: BTreeMap<_, _> = old.parents.iter().map(|parent| (key(parent), parent)).collect();
         let mut text = String::new();
         for parent in &new.parents {

@@ -3,7 +3,7 @@
 use clap::builder::styling::Style;
 
 use super::paint::{BAD, CAUTION, FAINT, GOOD, STRONG, count, paint, some_of};
-use crate::inspect::status::{Child, Parent, Rollout, State, Survey};
+use crate::inspect::status::{Child, Overview, Parent, Rollout, State, Timed};
 use crate::rule::PATCH_PREFIX;
 
 const BAR_WIDTH: usize = 20;
@@ -23,7 +23,7 @@ fn mark(state: State) -> String {
     paint(style, sign)
 }
 
-pub fn survey(survey: &Survey) -> String {
+pub fn survey(survey: &Overview) -> String {
     let mut blocks: Vec<String> = survey.parents.iter().map(|parent| tree(parent, None)).collect();
     blocks.extend(survey.rollouts.iter().map(rollout));
     if survey.parents.len() > 1 {
@@ -43,10 +43,11 @@ pub fn survey(survey: &Survey) -> String {
 }
 
 /// The children that were ready `before` and still are, are left out.
-pub fn tree(parent: &Parent, before: Option<&Parent>) -> String {
+pub fn tree(parent: &Timed, before: Option<&Timed>) -> String {
     let (style, _) = look(parent.state);
-    let mut text =
-        format!("{} {}  {}\n", mark(parent.state), paint(STRONG, parent.title()), paint(style, &parent.reason));
+    let wake = parent.wakes_at.map(|moment| format!("  {}", paint(FAINT, format!("wakes at {moment}"))));
+    let (title_text, reason) = (paint(STRONG, parent.title()), paint(style, &parent.reason));
+    let mut text = format!("{} {title_text}  {reason}{}\n", mark(parent.state), wake.unwrap_or_default());
     let is_news = |child: &&Child| child.state != State::Ready || before.is_none_or(|it| !it.children.contains(child));
     let children: Vec<(&Child, String)> =
         parent.children.iter().filter(is_news).map(|it| (it, title(it, parent))).collect();

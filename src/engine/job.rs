@@ -4,9 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
+
 use crate::object::{Name, Object};
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Key {
     pub rule: Arc<str>,
     pub subject: Subject,
@@ -68,6 +70,8 @@ pub struct Done {
     /// Whether to requeue it with backoff.
     pub failed: bool,
     pub requeue_after: Option<Duration>,
+    /// When an answer about the time next changes.
+    pub wake: Option<Timestamp>,
     /// The versions that its own writes made, which are no news to it.
     pub written: Vec<u64>,
 }

@@ -4,6 +4,7 @@ mod activate;
 mod controller;
 mod coverage;
 mod crds;
+mod deadlines;
 mod dispatch;
 mod election;
 mod events;

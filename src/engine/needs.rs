@@ -44,6 +44,7 @@ fn all(rule: &Rule) -> Vec<Need> {
     let mut needs = Vec::from(READ.map(|verb| on_parents(verb, None)));
     needs.extend((rule.may_hold() || rule.crd.is_none()).then(|| on_parents("patch", None)));
     needs.extend(rule.writes_status().then(|| on_parents("patch", Some("status"))));
+    needs.extend(rule.expire.is_some().then(|| on_parents("delete", None)));
     for (index, step) in rule.steps.iter().enumerate() {
         let (target, more, name): (_, &[_], _) = match &step.action {
             Action::Var(_) => continue,

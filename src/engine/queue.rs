@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
+use super::deadlines::Deadlines;
 use super::hung::Hung;
 pub use super::job::{Cause, Done, Key, Lane, Subject};
 use crate::cluster::delay_after;
@@ -39,6 +40,7 @@ struct State {
     /// The rules that are served, by each name that a stamp may give them.
     names: HashMap<String, Arc<str>>,
     timers: BTreeSet<(Instant, Key)>,
+    deadlines: Deadlines,
     running: usize,
     hung: Hung,
     /// How many jobs have been started.
@@ -140,6 +142,7 @@ impl Queue {
         let mut state = self.state.lock();
         state.lines.values_mut().for_each(|line| *line = Line::default());
         (state.running, state.timers, state.hung) = Default::default();
+        state.deadlines.retain(|_| false);
     }
 
     /// Gives out no more jobs.
@@ -158,6 +161,7 @@ impl Queue {
         let mut state = self.state.lock();
         state.names.retain(|_, known| **known != *rule);
         state.timers.retain(|(_, key)| *key.rule != *rule);
+        state.deadlines.retain(|key| *key.rule != *rule);
         // The line stays for its running jobs, in case the rule returns before they end.
         state.lines.get_mut(rule).into_iter().for_each(|line| line.entries.retain(|_, it| it.running.is_some()));
     }
@@ -238,6 +242,10 @@ impl Queue {
         while state.timers.first().is_some_and(|(due, _)| *due <= now) {
             state.timers.pop_first().into_iter().for_each(|(_, key)| state.fire(&key, Lane::Event));
         }
+        // Many parents may share one moment, and nobody is waiting for any of them.
+        while let Some(key) = state.deadlines.pop_due() {
+            state.line(&key.rule).map(|line| line.push(key.subject, Lane::Backlog, Cause::Other));
+        }
         // This many jobs may hang undisturbed, so that what is only slow gets done, and what is stuck gets reported.
         let spared = self.workers.div_ceil(4).min(self.workers.saturating_sub(1));
         let order = match state.started % BACKLOG_EVERY {
@@ -273,7 +281,13 @@ impl Queue {
         if state.hung.count() > spared && state.lines.values_mut().any(waits) {
             state.hung.displace(spared);
         }
-        Err(state.timers.first().map(|(due, _)| *due))
+        Err(state
+            .timers
+            .first()
+            .map(|(due, _)| *due)
+            .into_iter()
+            .chain(state.deadlines.sleep().map(|it| now + it))
+            .min())
     }
 
     /// Ends a job, and requeues it for what happened meanwhile, or after the delay that it asks for.
@@ -285,6 +299,7 @@ impl Queue {
         let Some(entry) = line.entries.get_mut(&key.subject) else { return };
         let Some(news) = entry.running.take() else { return };
         (state.running, line.running) = (state.running - 1, line.running - 1);
+        state.deadlines.set(&key, done.wake);
         entry.failures = if done.failed { entry.failures.saturating_add(1) } else { 0 };
         entry.hangs = if has_hung && done.failed { entry.hangs.saturating_add(1) } else { 0 };
         let backoff = done.failed.then(|| delay_after(entry.failures, MAX_BACKOFF));
@@ -316,136 +331,4 @@ impl Queue {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn queue(workers: usize) -> Queue {
-        let queue = Queue::new(workers);
-        queue.add_rule(&"one".into(), ["one", "old"].into_iter());
-        queue.add_rule(&"two".into(), ["two"].into_iter());
-        queue.open();
-        queue
-    }
-
-    fn enqueue(queue: &Queue, rule: &str, parent: &str, lane: Lane, cause: Cause) {
-        queue.enqueue(rule, Name::new("", parent), lane, cause);
-    }
-
-    fn drain(queue: &Queue) -> Vec<String> {
-        let jobs = std::iter::from_fn(|| queue.take().ok().inspect(|key| queue.finish(key.clone(), Done::default())));
-        jobs.map(|key| key.subject.to_string()).collect()
-    }
-
-    #[test]
-    fn an_edit_overtakes_the_backlog_and_a_parent_waits_only_once() {
-        let queue = queue(1);
-        ["a", "b", "c", "b"].iter().for_each(|parent| enqueue(&queue, "one", parent, Lane::Backlog, Cause::Other));
-        enqueue(&queue, "old", "c", Lane::Edit, Cause::Other);
-        assert_eq!(drain(&queue), ["c", "a", "b"]);
-    }
-
-    #[test]
-    fn a_rule_gets_a_worker_though_another_holds_them_all() {
-        let queue = queue(2);
-        ["a", "b", "c"].iter().for_each(|parent| enqueue(&queue, "one", parent, Lane::Event, Cause::Other));
-        assert!(queue.take().is_ok() && queue.take().is_ok() && queue.take().is_err());
-        enqueue(&queue, "two", "d", Lane::Backlog, Cause::Other);
-        assert_eq!(drain(&queue), ["d"]);
-    }
-
-    #[test]
-    fn a_running_parent_is_planned_again_for_others_writes_but_not_for_its_own() {
-        let queue = queue(4);
-        for (versions, again) in [(vec![7], 0), (vec![7, 8], 1)] {
-            enqueue(&queue, "one", "a", Lane::Event, Cause::Other);
-            let key = queue.take().unwrap();
-            versions.iter().for_each(|version| enqueue(&queue, "one", "a", Lane::Event, Cause::Write(*version)));
-            assert!(queue.take().is_err());
-            queue.finish(key, Done { written: vec![7], ..Done::default() });
-            assert_eq!(drain(&queue).len(), again);
-        }
-    }
-
-    #[test]
-    fn a_failing_parent_backs_off_until_it_is_hurried() {
-        let queue = queue(1);
-        for _ in 0..12 {
-            enqueue(&queue, "one", "a", Lane::Event, Cause::Other);
-            queue.finish(queue.take().unwrap(), Done::failure());
-        }
-        assert!(queue.take().unwrap_err().unwrap() > Instant::now() + MAX_BACKOFF / 2);
-        queue.hurry();
-        assert_eq!(drain(&queue), ["a"]);
-    }
-
-    const HOUR: Duration = Duration::from_secs(3600);
-
-    /// Enqueues a parent, and starts its job.
-    async fn start(queue: &Queue, parent: &str) -> Key {
-        enqueue(queue, "one", parent, Lane::Event, Cause::Other);
-        queue.next().await
-    }
-
-    /// Finishes a job, and tells how long it takes until the next starts; none if that is over two hours.
-    async fn requeued_after(queue: &Queue, key: &Key, done: Done) -> Option<Duration> {
-        let began = Instant::now();
-        queue.finish(key.clone(), done);
-        tokio::time::timeout(2 * HOUR, queue.next()).await.ok().map(|_| began.elapsed())
-    }
-
-    fn after(delay: Duration) -> Done {
-        Done { requeue_after: Some(delay), ..Done::default() }
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn backoff_doubles_to_its_limit_and_starts_afresh_after_a_success() {
-        let queue = queue(1);
-        let key = start(&queue, "a").await;
-        for failures in [12, 2] {
-            for full in (0..failures).map(|times| Duration::from_millis(50 << times).min(MAX_BACKOFF)) {
-                let delay = requeued_after(&queue, &key, Done::failure()).await.unwrap();
-                assert!((full * 3 / 4..=full).contains(&delay), "{delay:?} for {full:?}");
-            }
-            assert_eq!(requeued_after(&queue, &key, after(HOUR)).await, Some(HOUR));
-        }
-        assert_eq!(requeued_after(&queue, &key, Done::default()).await, None);
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn the_sooner_of_backoff_and_the_delay_asked_for_counts() {
-        let (queue, soon) = (queue(1), Duration::from_millis(5));
-        let key = start(&queue, "a").await;
-        assert_eq!(requeued_after(&queue, &key, Done { failed: true, ..after(soon) }).await, Some(soon));
-        assert!(requeued_after(&queue, &key, Done { failed: true, ..after(HOUR) }).await.unwrap() <= MAX_BACKOFF);
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn an_event_does_not_wait_for_a_timer_and_cancels_it() {
-        let (queue, began) = (queue(1), Instant::now());
-        queue.finish(start(&queue, "a").await, after(HOUR));
-        let key = start(&queue, "a").await;
-        assert_eq!(began.elapsed(), Duration::ZERO);
-        assert_eq!(requeued_after(&queue, &key, Done::default()).await, None);
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn hurrying_wakes_a_waiting_dispatcher_for_failed_parents_only() {
-        let (queue, began) = (queue(1), Instant::now());
-        queue.finish(start(&queue, "timed").await, after(HOUR));
-        queue.finish(start(&queue, "failed").await, Done::failure());
-        let hurry = async {
-            tokio::task::yield_now().await;
-            queue.hurry();
-        };
-        let (key, ()) = tokio::join!(queue.next(), hurry);
-        assert_eq!((key.subject.to_string(), began.elapsed()), ("failed".into(), Duration::ZERO));
-        assert_eq!(requeued_after(&queue, &key, Done::default()).await, Some(HOUR));
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_slow_request_of_no_job_does_not_count_as_hung() {
-        let (queue, key) = (queue(1), Key { rule: "".into(), subject: Name::new("", "a").into() });
-        assert_eq!(queue.unless_displaced(&key, tokio::time::sleep(HOUR)).await, Some(()));
-        assert_eq!(queue.state.lock().hung.count(), 0);
-    }
-}
+mod tests;

@@ -72,7 +72,8 @@ impl Reconciler {
             written: Vec::new(),
             was_displaced: Default::default(),
         };
-        let Report { mut outcome, deletions, .. } = plan::reconcile_in_detail(&input, &mut memory, &mut world).await;
+        let Report { mut outcome, deletions, wake, .. } =
+            plan::reconcile_in_detail(&input, &mut memory, &mut world).await;
         let Live { subscriptions, written, was_displaced, .. } = world;
         // Giving way to others is not worth an Event.
         if was_displaced.into_inner() {
@@ -92,7 +93,7 @@ impl Reconciler {
         // Of one that has left the selector, no watch tells.
         let failed =
             outcome.retry || outcome.state == State::Superseded || (!is_watched && outcome.state != State::Released);
-        Ok(Done { failed, requeue_after: outcome.again_in, written })
+        Ok(Done { failed, requeue_after: outcome.again_in, wake, written })
     }
 
     /// The parent, if there is one to plan.

@@ -5,6 +5,7 @@ pub mod fields;
 pub mod json;
 mod live;
 pub(crate) mod merge;
+pub(crate) mod moment;
 mod name;
 pub(crate) mod patched;
 mod path;

@@ -22,9 +22,16 @@ pub const DELETE_ANNOTATION: &str = "bylaw.dev/delete";
 pub const IGNORE_ANNOTATION: &str = "bylaw.dev/ignore";
 /// A JSON list of the keys of a Secret that were generated, and that the rule no longer generates.
 pub(crate) const GENERATED_ANNOTATION: &str = "bylaw.dev/generated";
+/// A JSON map from each key of a Secret that has `rotate` to what its value was last made for.
+pub(crate) const ROTATED_ANNOTATION: &str = "bylaw.dev/rotated";
 /// On a parent: the tokens of the `once` Jobs that may run again, separated by commas.
 pub(crate) const RERUN_ANNOTATION: &str = "bylaw.dev/rerun";
 pub const PAUSED_ANNOTATION: &str = "bylaw.dev/paused";
+
+/// The key of a Secret that holds a generated value from before its last rotation.
+pub(crate) fn previous_key(key: &str) -> String {
+    format!("{key}.previous")
+}
 
 /// Says whose child an object is: `v1/RULE/ID/GROUP/KIND/NAMESPACE/NAME/SEAL`. No name can hold a slash.
 #[derive(Debug, Clone, PartialEq)]

@@ -33,6 +33,9 @@ impl Permissions {
             if !scope.manages_crds() || rule.may_hold() || rule.crd.is_none() {
                 permissions.add_on_parents(rule, &["patch"], rules);
             }
+            if rule.expire.is_some() {
+                permissions.add_on_parents(rule, &["delete"], rules);
+            }
             for (_, lookup) in rule.lookups() {
                 let verbs = if matches!(lookup.find, Find::Name { .. }) { READ } else { &["list", "watch"] };
                 permissions.add_target(&lookup.target, verbs, rules);

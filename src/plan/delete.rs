@@ -6,6 +6,7 @@
 //! | Every child | The parent has left the rule's selector | [`on_release`] |
 //! | A child that can carry no owner reference; under `finalize.ordered`, every child | The parent is deleted | [`on_deletion`] |
 //! | A child with `update: recreate` | Its apply was refused for an immutable field | [`obstacle_to_replacing`] |
+//! | The parent | Its `expire` has come | `expiry.rs` |
 //!
 //! The first three also pass [`is_deletable`] on the very version that is deleted. None is sent for a paused parent, or
 //! while the rule's file may be half written. Any other child of a deleted parent is the garbage collector's to delete,
@@ -13,6 +14,7 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::desired::{Desired, Disposal, live_hash, rendered_hash, uid_hash};
@@ -26,9 +28,10 @@ use super::record::Entry;
 use super::stored::Notes;
 use super::world::fetch;
 use super::{Cascade, Reason, Verdict, World, marks, successor, usage};
+use crate::kinds::Health;
 use crate::object::stamp::OWNED_LABEL;
 use crate::object::{Failure, FailureKind, Meta, Object, Request, Resource, Verb};
-use crate::rule::{Action, Rule, Step};
+use crate::rule::{Action, Rule, Step, Timing};
 
 /// How often a delete is sent, if the object changes under it.
 const ATTEMPTS: usize = 3;
@@ -102,7 +105,16 @@ pub(super) fn unwanted(
         Some(step) => is_fully_known(step, inventory, findings),
         None => !is_in_doubt && !is_awaited(old) && !is_used(old),
     };
-    candidates.iter().filter(is_unclaimed).filter(is_free).cloned().collect()
+    let has_ended = |old: &&Candidate| !is_earlier_run(parent.rule, inventory, old);
+    candidates.iter().filter(is_unclaimed).filter(is_free).filter(has_ended).cloned().collect()
+}
+
+/// Whether it is a scheduled Job that still runs, though its schedule has fired again.
+fn is_earlier_run(rule: &Rule, inventory: &Inventory, old: &Candidate) -> bool {
+    let is_running = |job: &Arc<Object>| matches!(job.health, Health::Progressing(_)) && !job.meta().is_deleting();
+    rule.children().any(|(step, child)| step.id == old.id && child.is_scheduled && child.target.kind.same_as(&old.kind))
+        && inventory.entries().any(|entry| entry.id == old.id && inventory.is_claimed(&entry.key()))
+        && old.seen.as_ref().is_some_and(is_running)
 }
 
 /// The step of the child with this id, if it says `prune: eager`.
@@ -293,6 +305,23 @@ impl<W: World> Deleter<'_, '_, W> {
             Err(stop) if stop.is_failure(FailureKind::NotFound) => {}
             Err(stop) => return Err(stop),
         }
+        Ok(())
+    }
+
+    /// Deletes the parent, if it is still as it was read.
+    pub async fn expire(&mut self, moment: Timestamp) -> Result<(), Stop> {
+        let (input, identity) = (self.parent.input(), self.parent.identity());
+        if let Some(delay) = input.hold_deletes {
+            self.journal.requeue_after(delay);
+            return Ok(());
+        }
+        let meta = self.parent.object().meta();
+        let verb = Verb::Delete { uid: &meta.uid, version: &meta.resource_version };
+        match self.world.send(Request { resource: input.resource, name: identity.name, verb }).await {
+            Err(Failure { kind: FailureKind::NotFound | FailureKind::Stale, .. }) => return Err(Stop::Superseded),
+            reply => reply?,
+        };
+        self.journal.expired((identity.rule.timing != Timing::Secret).then_some(moment));
         Ok(())
     }
 

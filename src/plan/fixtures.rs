@@ -17,6 +17,7 @@ pub struct Fixtures<'a> {
     rules: &'a [Arc<Rule>],
     namespace: &'a str,
     objects: Vec<Value>,
+    now: Option<Timestamp>,
 }
 
 /// What is taken for granted of children that the fixtures do not have.
@@ -31,9 +32,18 @@ pub enum Preview {
 impl<'a> Fixtures<'a> {
     /// A namespaced object that names no namespace is put in `namespace`.
     pub fn new(rules: &'a [Arc<Rule>], namespace: &'a str, objects: Vec<Value>) -> Fixtures<'a> {
-        let mut fixtures = Fixtures { rules, namespace, objects: Vec::new() };
+        let mut fixtures = Fixtures { rules, namespace, objects: Vec::new(), now: None };
         fixtures.objects = objects.into_iter().map(|object| fixtures.as_stored(object)).collect();
         fixtures
+    }
+
+    /// Without this it is the start of 1970.
+    pub(crate) fn set_now(&mut self, now: Timestamp) {
+        self.now = Some(now);
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        self.now.unwrap_or(Timestamp::UNIX_EPOCH)
     }
 
     pub(crate) fn objects(&self) -> &[Value] {
@@ -110,6 +120,9 @@ impl<'a> Fixtures<'a> {
         if !parent["metadata"]["deletionTimestamp"].is_null() && parent["metadata"]["finalizers"].is_null() {
             parent["metadata"]["finalizers"] = json!([super::finalizer(&operator.rule.name)]);
         }
+        if let Some(now) = self.now.filter(|_| parent["metadata"]["creationTimestamp"].is_null()) {
+            parent["metadata"]["creationTimestamp"] = format!("{now:.0}").into();
+        }
         Ok(parent)
     }
 
@@ -131,7 +144,7 @@ impl<'a> Fixtures<'a> {
             resource: &resource,
             record_in_status: operator.rule.crd.is_some(),
             shard,
-            now: Timestamp::UNIX_EPOCH,
+            now: self.now(),
             hold_deletes: None,
             mode: Mode { keep_manifests: true, assume_ready: preview == Preview::AllChildren, assume_ours: true },
         };

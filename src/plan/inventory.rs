@@ -180,12 +180,14 @@ impl Inventory {
         // An empty list says that none of a retained Secret's keys was generated.
         let lists_keys = !desired.generated.is_empty()
             || (desired.kind().is_secret() && desired.policy.disposal == Disposal::Retain);
+        let earlier = self.notes.remove(&desired.key).unwrap_or_default();
         let mut notes = Notes {
+            followed: earlier.followed,
             object: String::new(),
             replicas: None,
             rendered: (update == Update::Recreate).then(|| rendered_hash(&uid, desired.content)),
             generated: lists_keys.then(|| desired.generated.clone()),
-            kept: kept::remaining(self.notes.remove(&desired.key).unwrap_or_default().kept, object),
+            kept: kept::remaining(earlier.kept, object),
             run: (is_unfinished && matches!(object.health, Health::Failed(_))).then_some(Run::Failed),
         };
         if is_unfinished || notes.rendered.is_some() {
@@ -220,6 +222,11 @@ impl Inventory {
 
     pub fn note_replicas(&mut self, key: &Key, replicas: i64) {
         self.notes.entry(key.clone()).or_default().replicas = Some(replicas);
+    }
+
+    /// Records the rotations of a Secret that its readers have followed, and tells whether that is news.
+    pub fn note_followed(&mut self, key: &Key, rotations: Vec<String>) -> bool {
+        self.notes.get_mut(key).is_some_and(|notes| std::mem::replace(&mut notes.followed, rotations) != notes.followed)
     }
 
     pub fn note_kept(&mut self, key: &Key, kept: Vec<Kept>) {

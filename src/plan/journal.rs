@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::mask::Mask;
@@ -24,6 +25,10 @@ pub(crate) struct Report {
     /// In the order of [`Outcome::problems`].
     pub problems: Vec<Worded>,
     pub deletions: Vec<Deletion>,
+    /// The first moment at which an answer about the time changes.
+    pub wake: Option<Timestamp>,
+    /// Whether the parent was deleted for its `expire`.
+    pub has_expired: bool,
 }
 
 /// A delete that the server carried out, or did not answer.
@@ -47,6 +52,10 @@ pub(super) enum Notice {
     Replaced(StepIndex, Name),
     /// These keys of a Secret were lost, and have new values.
     Regenerated(StepIndex, Name, Vec<String>),
+    /// These keys of a Secret were made anew, as their `rotate` asks.
+    Rotated(StepIndex, Name, Vec<String>),
+    /// The parent was deleted, since this moment has come. None if that may not be shown.
+    Expired(Option<Timestamp>),
     /// The template sets these keys of a Secret, which keep the values that were once generated.
     GeneratedWins(StepIndex, Name, Vec<String>),
     /// Another engine serves a parent that this one has released.
@@ -76,13 +85,15 @@ pub(super) struct Journal<'a> {
     /// Warnings that hold for as long as their cause does, each to be sent once.
     standing: Vec<Notice>,
     deletions: Vec<Deletion>,
+    wake: Option<Timestamp>,
+    has_expired: bool,
     outcome: Outcome,
 }
 
 impl<'a> Journal<'a> {
     pub fn new(rule: &'a Rule, parent: &'a Name) -> Journal<'a> {
-        let (mask, findings, worded, standing, deletions, outcome) = Default::default();
-        Journal { rule, parent, mask, findings, worded, standing, deletions, outcome }
+        let (mask, findings, worded, standing, deletions, wake, has_expired, outcome) = Default::default();
+        Journal { rule, parent, mask, findings, worded, standing, deletions, wake, has_expired, outcome }
     }
 
     pub fn mask(&self) -> &Mask {
@@ -153,6 +164,19 @@ impl<'a> Journal<'a> {
 
     pub fn requeue_after(&mut self, delay: Duration) {
         self.outcome.again_in = Some(self.outcome.again_in.map_or(delay, |earlier| earlier.min(delay)));
+    }
+
+    pub fn wake_at(&mut self, moment: Option<Timestamp>) {
+        self.wake = moment;
+    }
+
+    pub fn expired(&mut self, moment: Option<Timestamp>) {
+        self.has_expired = true;
+        self.warn(&Notice::Expired(moment));
+    }
+
+    pub fn has_expired(&self) -> bool {
+        self.has_expired
     }
 
     pub fn changed(&mut self, verdict: Verdict, id: &str, kind: &Kind, name: &Name) {
@@ -237,6 +261,16 @@ impl<'a> Journal<'a> {
                     format!("{} is deleted and made again, since an immutable field changed", about(step, name));
                 return Event { warning: false, reason: "Recreated".into(), message };
             }
+            Notice::Rotated(step, name, keys) => {
+                let message = format!("{} has a new value for {}", about(step, name), keys.join(", "));
+                return Event { warning: false, reason: "Rotated".into(), message };
+            }
+            Notice::Expired(moment) => {
+                let when = moment.map(|moment| format!(" at {moment}")).unwrap_or_default();
+                let message =
+                    format!("{} {} expired{when}, and is deleted", self.rule.watch.kind.name, self.parent.name());
+                return Event { warning: false, reason: "Expired".into(), message };
+            }
             Notice::Regenerated(step, name, keys) => (
                 "Regenerated",
                 format!(
@@ -293,7 +327,8 @@ impl<'a> Journal<'a> {
         self.problems();
         let problems = self.worded.take().unwrap_or_default();
         let public = problems.iter().map(|it| it.problem.clone()).collect();
-        Report { outcome: Outcome { problems: public, turn, ..self.outcome }, problems, deletions: self.deletions }
+        let Journal { deletions, wake, has_expired, outcome, .. } = self;
+        Report { outcome: Outcome { problems: public, turn, ..outcome }, problems, deletions, wake, has_expired }
     }
 }
 

@@ -33,8 +33,9 @@ impl Operator {
         let values = Value::Object(values);
         let revision = hex(Digest::of(&[&hex(rule.revision), &values.to_string()]));
         let judged = rule.clone();
-        let is_ready =
-            move |object: &Arc<Object>| judged.criteria(&Kind::of(&object.to_json())).judge(object).health.is_ready();
+        let is_ready = move |object: &Arc<Object>, context: &Context| {
+            judged.criteria(&Kind::of(&object.to_json())).judge_in(object, context).health.is_ready()
+        };
         let context = Context::default().with_judge(Judge(Arc::new(is_ready))).with("env", Data::json(&values));
         Ok(Operator { context, revision, rule })
     }

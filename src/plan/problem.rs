@@ -33,6 +33,8 @@ pub(super) enum Subject {
     StatusField(usize),
     /// One of the rule's `conditions`, by index.
     Condition(usize),
+    /// The rule's `expire`.
+    Expire,
     /// An object that is no longer wanted.
     Pruning(Kind, Name),
     /// A child of a parent that is deleted in order.
@@ -72,6 +74,8 @@ pub(super) enum Detail {
     Late(String),
     /// It comes `after` a child that is not ready.
     Dependency(StepIndex),
+    /// These keys of it are due to rotate, and this step has not been ready since they last did.
+    RotationWaits(Vec<String>, StepIndex),
     /// The object that has its name is being deleted.
     Terminating,
     /// It is gone, and is not made again for a parent that is being deleted.
@@ -168,6 +172,7 @@ impl Detail {
             | Detail::Late(_)
             | Detail::NoTarget
             | Detail::Dependency(_)
+            | Detail::RotationWaits(..)
             | Detail::Terminating
             | Detail::GoneWithParent
             | Detail::QuotaLags

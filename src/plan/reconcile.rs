@@ -19,6 +19,7 @@ use super::report::{self, Reporter};
 use super::steps::Steps;
 use super::stored::{Listed, Stored};
 use super::{Input, Memory, Outcome, Reason, State, Turn, World, feedback, lineage, rollout, witness};
+use crate::rule::Timing;
 
 /// Brings one parent's children and status to what its rule wants, as far as they can be now.
 pub async fn reconcile(input: &Input<'_>, memory: &mut Memory, world: &mut impl World) -> Outcome {
@@ -117,6 +118,11 @@ impl<'a, W: World> Reconcile<'a, W> {
             self.journal.add_stop(Subject::Parent, stop)?;
         }
         let mut values = self.steps().await?;
+        if self.journal.has_expired() && !input.mode.keep_manifests {
+            // If a finalizer holds it, the watch brings it back.
+            self.journal.set_state(State::Released);
+            return Ok(());
+        }
         if !self.parent.is_paused() && !self.memory.trace.rounds.is_endless() {
             self.prune_unwanted().await?;
         }
@@ -181,6 +187,7 @@ impl<'a, W: World> Reconcile<'a, W> {
             self.journal.add(Subject::Whole, Detail::Feedback);
         }
         let result = self.report((!is_status_held).then_some(values)).await;
+        self.journal.wake_at(values.clock().next_change());
         let has_written = self.journal.has_updated_a_child() || (reads_itself && self.parent.writes() != Writes::None);
         if has_written || rounds.is_endless() {
             let (record, revision) = (self.inventory.record(identity).record, &input.operator.revision);
@@ -195,7 +202,7 @@ impl<'a, W: World> Reconcile<'a, W> {
 
     async fn steps(&mut self) -> Result<Values<'a>, Superseded> {
         let Reconcile { world, memory, parent, inventory, journal, .. } = self;
-        Steps { world: *world, parent, inventory, journal, memory }.run().await
+        Steps { world: *world, parent, inventory, journal, memory, rotators: Vec::new() }.run().await
     }
 
     fn candidates(&mut self) -> Vec<Candidate> {
@@ -213,7 +220,7 @@ impl<'a, W: World> Reconcile<'a, W> {
     }
 
     /// `values` is none if the steps have not run.
-    async fn report(&mut self, values: Option<&mut Values<'_>>) -> Result<(), Superseded> {
+    async fn report(&mut self, mut values: Option<&mut Values<'_>>) -> Result<(), Superseded> {
         let identity = self.parent.identity();
         // A child that failed or waits may be one that needs the finalizer, so it goes only when all is well.
         let is_unsure = values.is_none()
@@ -231,7 +238,10 @@ impl<'a, W: World> Reconcile<'a, W> {
             (false, false) => Finalizer::Absent,
         };
         let mut stored = self.inventory.record(identity);
-        let declared = report::declare(&self.parent, values, &mut stored.record, &mut self.journal);
+        let declared = report::declare(&self.parent, values.as_deref_mut(), &mut stored.record, &mut self.journal);
+        let wake = values.and_then(|values| values.clock().next_change());
+        self.journal.wake_at(wake);
+        stored.extras.wake = wake.filter(|_| identity.rule.timing == Timing::Public);
         let progress = rollout::progress(&self.parent, stored.record.rollout.take(), self.turn, &mut self.journal);
         self.turn = progress.as_ref().and_then(|progress| progress.admitted).map_or(Turn::Done, Turn::Moving);
         stored.record.rollout = progress;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::child::{Converger, Observed};
+use super::delete::Deleter;
 use super::desired::{Desired, Phase};
 use super::expand::{self, Evaluated, Generated, Items, Presence, Template, Values};
 use super::inventory::{Inventory, Pending};
@@ -13,8 +14,9 @@ use super::parent::Parent;
 use super::patcher::Patcher;
 use super::problem::{Awaited, Detail, Judge, StepIndex, Stop, Subject, Superseded};
 use super::record::Key;
+use super::rotator::Rotator;
 use super::world::fetch;
-use super::{Memory, Verdict, World, job, marks};
+use super::{Memory, Verdict, World, expiry, job, marks};
 use crate::kinds::Health;
 use crate::object::{FailureKind, Object, Request, Resource, Verb};
 use crate::rule::{Action, Child};
@@ -32,13 +34,18 @@ pub(super) struct Steps<'r, 'a, W> {
     pub inventory: &'r mut Inventory,
     pub journal: &'r mut Journal<'a>,
     pub memory: &'r mut Memory,
+    /// One for each Secret that has `rotate`, and that is as wanted.
+    pub rotators: Vec<Rotator>,
 }
 
 impl<'a, W: World> Steps<'_, 'a, W> {
     pub async fn run(mut self) -> Result<Values<'a>, Superseded> {
-        let identity = self.parent.identity();
-        let mut values = Values::new(self.parent.input().operator, self.parent.as_templates_see_it());
+        let (input, identity) = (self.parent.input(), self.parent.identity());
+        let mut values = Values::new(input.operator, self.parent.as_templates_see_it(), input.now);
         for (index, step) in identity.rule.steps.iter().enumerate() {
+            if self.has_expired(&mut values).await? {
+                return Ok(values);
+            }
             let result = match &step.action {
                 Action::Var(tree) => values.var(index, tree).map_err(Stop::from),
                 Action::Lookup(lookup) => {
@@ -46,7 +53,7 @@ impl<'a, W: World> Steps<'_, 'a, W> {
                 }
                 Action::Child(child) => self.child(index, child, &mut values).await,
                 Action::Patch(patch) => {
-                    let Steps { world, parent, inventory, journal, memory } = &mut self;
+                    let Steps { world, parent, inventory, journal, memory, .. } = &mut self;
                     let mut patcher = Patcher { world: &mut **world, parent, inventory, journal, memory };
                     Box::pin(patcher.step(index, patch, &mut values)).await
                 }
@@ -74,7 +81,24 @@ impl<'a, W: World> Steps<'_, 'a, W> {
             }
             values.push(evaluated);
         }
+        for rotator in std::mem::take(&mut self.rotators) {
+            rotator.finish(self.parent, self.inventory, &values, self.journal);
+        }
+        self.has_expired(&mut values).await?;
         Ok(values)
+    }
+
+    /// Deletes the parent if it is time to, and tells whether the steps end there. A preview goes on to show the children.
+    async fn has_expired(&mut self, values: &mut Values<'_>) -> Result<bool, Superseded> {
+        let Steps { world, parent, journal, .. } = self;
+        let expire = parent.identity().rule.expire.as_ref().filter(|it| expiry::is_next(it, values));
+        let Some(expire) = expire.filter(|_| !parent.is_paused() && !parent.is_deleting()) else { return Ok(false) };
+        let result = match expiry::due(expire, values) {
+            Ok(Some(moment)) => Box::pin(Deleter { world: &mut **world, parent, journal }.expire(moment)).await,
+            other => other.map(drop).map_err(Stop::from),
+        };
+        result.or_else(|stop| journal.add_stop(Subject::Expire, stop))?;
+        Ok(journal.has_expired() && !parent.input().mode.keep_manifests)
     }
 
     async fn child(&mut self, index: StepIndex, child: &Child, values: &mut Values<'_>) -> Result<Evaluated, Stop> {
@@ -162,7 +186,12 @@ impl<'a, W: World> Steps<'_, 'a, W> {
             Some(health) => (health.clone(), Judge::BuiltIn),
             None => {
                 let own = Layer { ready: child.ready.as_ref(), failed: child.failed.as_ref(), source: Source::Child };
-                let verdict = own.judge(live, rule.criteria(&child.target.kind).judge(live), context, values.budget());
+                let verdict = own.judge(
+                    live,
+                    rule.criteria(&child.target.kind).judge_in(live, context),
+                    context,
+                    values.budget(),
+                );
                 let is_overruled = || !Criteria::built_in(&child.target.kind).judge(live).health.is_ready();
                 if verdict.source != Source::BuiltIn && verdict.health.is_ready() && is_overruled() {
                     self.inventory.note_own_ready(&rule.steps[template.step].id);
@@ -192,7 +221,7 @@ impl<'a, W: World> Steps<'_, 'a, W> {
     }
 
     fn converger<'c>(&'c mut self, desired: &'c Desired) -> Converger<'c, 'a, W> {
-        let Steps { world, parent, inventory, journal, memory } = self;
+        let Steps { world, parent, inventory, journal, memory, .. } = self;
         Converger { world: *world, parent, inventory, journal, memory, desired }
     }
 
@@ -212,10 +241,12 @@ impl<'a, W: World> Steps<'_, 'a, W> {
         if live.is_none() && job::runs_once(desired) && self.inventory.entry(&desired.key).is_none() {
             self.recall_job(desired);
         }
+        let rotates = !template.child.rotate.is_empty();
+        let mut rotator = rotates.then(|| Rotator::new(template, desired, self.parent, values, self.journal));
         let mut result = Ok(());
         for _ in 0..ATTEMPTS {
             live.iter().for_each(|live| self.journal.saw(desired.kind(), live));
-            let mut lost = self.generate(template, desired, live.as_deref(), values)?;
+            let mut lost = self.generate(template, desired, live.as_deref(), rotator.as_mut(), values)?;
             result = self.converger(desired).converge(live.as_ref(), dependency, observed).await;
             if let Some(secret) =
                 observed.live.as_ref().filter(|_| result.is_ok() && !lost.is_empty()).map(|it| it.to_json())
@@ -231,6 +262,10 @@ impl<'a, W: World> Steps<'_, 'a, W> {
                 break;
             }
             live = fetch(self.world, &desired.resource, &desired.name).await?.map(|fetched| fetched.object);
+        }
+        if let (Ok(()), Some(mut rotator), Some(secret)) = (&result, rotator, &observed.live) {
+            rotator.wrote(secret, self.journal);
+            self.rotators.push(rotator);
         }
         if !matches!(result, Err(Stop::Superseded)) {
             result = self.converger(desired).mend_retention(observed).await.and(result);
@@ -248,6 +283,7 @@ impl<'a, W: World> Steps<'_, 'a, W> {
         template: &Template,
         desired: &mut Desired,
         live: Option<&Object>,
+        rotator: Option<&mut Rotator>,
         values: &mut Values,
     ) -> Result<Vec<String>, Stop> {
         if !desired.kind().is_secret() {
@@ -255,7 +291,10 @@ impl<'a, W: World> Steps<'_, 'a, W> {
         }
         let known = self.inventory.notes(&desired.key).and_then(|notes| notes.generated.as_deref());
         let draw = |length| self.world.random(length).inspect(|value| self.journal.saw_generated(value));
-        let generated = Generated::of(template.child, live, known, draw)?;
+        let mut generated = Generated::of(template.child, live, known, draw)?;
+        if let Some(rotator) = rotator {
+            rotator.rotate(&mut generated, (self.parent, self.inventory), (values, self.journal), self.world)?;
+        }
         if !generated.is_empty() || !desired.generated.is_empty() {
             *desired = template.render(&generated, values.budget())?;
         }

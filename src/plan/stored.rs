@@ -56,6 +56,9 @@ pub(crate) struct Extras {
     pub dependents: Dependents,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub teardown: Option<Teardown>,
+    /// When the parent is next woken. It is for `status` to show; the engine works it out anew.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wake: Option<Timestamp>,
 }
 
 /// One patch of one object. It is stored before the first apply, and has no hashes until then.
@@ -95,6 +98,9 @@ pub(crate) struct Notes {
     /// While it is being replaced: the replicas that someone else had given the old object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replicas: Option<i64>,
+    /// Of a Secret: the rotations since which all that depends on it has been ready.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub followed: Vec<String>,
 }
 
 /// A value that the server kept, though the rule dropped it.
@@ -223,8 +229,9 @@ mod tests {
         let frozen = [
             include_str!("../../tests/offline/frozen/record-options.json"),
             include_str!("../../tests/offline/frozen/record-patches.json"),
+            include_str!("../../tests/offline/frozen/record-time.json"),
         ];
-        let [options, _] = frozen.map(|text| {
+        let [options, ..] = frozen.map(|text| {
             let parent = json!({"metadata": {"annotations": {"record.bylaw.dev/r": text}}});
             let stored = Stored::all(&parent).remove(0).record.unwrap();
             assert_eq!(serde_json::to_string(&stored).unwrap(), text.trim_end());

@@ -85,6 +85,7 @@ impl Wording<'_> {
             Subject::Withdrawing(kind, _) => kind.is_secret() || rule.patches().any(|(step, _)| step.inputs.secret),
             Subject::Parent => rule.watch.kind.is_secret(),
             Subject::Step(index, _) => rule.steps[*index].inputs.secret,
+            Subject::Expire => rule.expire.iter().any(|expire| expire.inputs.secret),
             Subject::Status => rule.status.iter().any(|part| part.inputs.secret),
             Subject::StatusField(index) => rule.status[*index].inputs.secret,
             Subject::Condition(index) => rule.conditions[*index].inputs.secret,
@@ -96,6 +97,7 @@ impl Wording<'_> {
             Subject::Whole => return None,
             Subject::Parent => "parent".into(),
             Subject::Step(index, _) => self.rule.steps[*index].label(),
+            Subject::Expire => "expire".into(),
             Subject::Status => "status".into(),
             Subject::StatusField(index) => format!("status.{}", self.rule.status[*index].key.as_deref().unwrap_or("*")),
             Subject::Condition(index) => format!("conditions.{}", self.rule.conditions[*index].name),
@@ -180,6 +182,11 @@ impl Wording<'_> {
                 }
             }
             Detail::Dependency(step) => format!("waiting for {} to be ready", self.rule.steps[*step].label()),
+            Detail::RotationWaits(keys, step) => format!(
+                "waiting to rotate {} until {} has been ready since the last rotation",
+                keys.join(", "),
+                self.rule.steps[*step].label()
+            ),
             Detail::Terminating => format!("waiting for the old {object_in_full} to go"),
             Detail::GoneWithParent => "it is gone, and its parent is being deleted".into(),
             Detail::Paused => "it differs from the rule, and the parent is paused".into(),

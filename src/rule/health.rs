@@ -29,7 +29,12 @@ fn described(entry: &Entry, found: &mut Diagnostics) -> Option<Described> {
         found.push(error.help("write `ready: self | condition('Ready')`, or `ready: true` for a kind with no status"));
     }
     let [ready, failed] = ["ready", "failed"].map(|key| Compiler::new(found).expression(section.get(key)?));
-    for read in ready.iter().chain(&failed).flat_map(|program| &program.reads).filter(|read| read.root != "self") {
+    for read in ready
+        .iter()
+        .chain(&failed)
+        .flat_map(|program| &program.reads)
+        .filter(|read| read.root != "self" && !read.is_of_clock())
+    {
         let error = Diagnostic::error(&read.place_of(0), format!("`{}` is not known here", read.root));
         found.push(error.help("`health` reads only `self`, the object; a child's own `ready` can read more"));
     }

@@ -73,6 +73,7 @@ pub const RULE: &[Key] = &[
     key("status", Form::Named(&Form::Template), "Fields for the parent's status."),
     key("conditions", Form::Named(&Form::Section(CONDITION)), "Extra conditions, by type."),
     key("finalize", Form::Section(FINALIZE), "Holds a deleted parent until these children are ready."),
+    key("expire", Form::String, "The moment at which the engine deletes the parent, templated; never for none."),
     key("permissions", Form::List(&Form::Section(PERMISSION)), "RBAC rules that cannot be derived, such as `bind`."),
     key(
         "rollout",
@@ -163,7 +164,10 @@ pub(crate) const PATCH: &[Key] = &[
     CROSS_NAMESPACE,
 ];
 
-pub const GENERATE: &[Key] = &[key("length", Form::Count, "How many letters and digits; 32 when absent.")];
+pub const GENERATE: &[Key] = &[
+    key("length", Form::Count, "How many letters and digits; 32 when absent."),
+    key("rotate", Form::String, "Templated text; when it changes, the value is made anew."),
+];
 
 pub const CONDITION: &[Key] = &[
     required("when", Form::Expression, "True, False, or Unknown for none."),

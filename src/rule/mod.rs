@@ -7,6 +7,7 @@ mod fields;
 pub mod files;
 pub(crate) mod footprint;
 mod format;
+mod generate;
 mod hazards;
 mod health;
 pub mod keys;
@@ -22,6 +23,7 @@ mod secrecy;
 mod section;
 mod set;
 mod steps;
+mod time;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -76,6 +78,8 @@ pub struct Rule {
     pub(crate) dependents: Dependents,
     /// The fields of its `crd` that had other names.
     pub(crate) renames: crd::Renames,
+    pub(crate) expire: Option<Expire>,
+    pub(crate) timing: Timing,
 }
 
 #[derive(Debug)]
@@ -186,6 +190,10 @@ pub struct Child {
     pub(crate) is_pruned_eagerly: bool,
     /// Whether `finalize.ordered` may have to keep it until another child has gone.
     pub(crate) is_deleted_in_turn: bool,
+    /// The generated keys that have `rotate`, each with its template.
+    pub(crate) rotate: Vec<(String, Tree)>,
+    /// Whether it is a Job that gets a new name each time that a schedule fires.
+    pub(crate) is_scheduled: bool,
 }
 
 /// Fields to keep on an object that the rule does not own.
@@ -253,6 +261,22 @@ pub struct Finalize {
 }
 
 #[derive(Debug)]
+pub(crate) struct Expire {
+    pub moment: Tree,
+    pub inputs: Inputs,
+}
+
+/// How a rule depends on the time.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Timing {
+    #[default]
+    Never,
+    Public,
+    /// A moment may come from a Secret's value, so none is shown.
+    Secret,
+}
+
+#[derive(Debug)]
 pub struct Rollout {
     pub batch: usize,
     pub timeout: Duration,
@@ -286,10 +310,10 @@ impl Rule {
         self.lookups().map(|(_, lookup)| lookup).chain(of_patches)
     }
 
-    /// What each step, status field and condition draws on.
+    /// What each step, status field and condition draws on, and `expire`.
     pub fn inputs(&self) -> impl Iterator<Item = &Inputs> {
         let reports = self.status.iter().map(|part| &part.inputs).chain(self.conditions.iter().map(|it| &it.inputs));
-        self.steps.iter().map(|step| &step.inputs).chain(reports)
+        self.steps.iter().map(|step| &step.inputs).chain(reports).chain(self.expire.iter().map(|it| &it.inputs))
     }
 
     /// Whether objects of this kind are its parents: in the version that it watches, or in an earlier one of its CRD.
@@ -370,6 +394,15 @@ impl Step {
             Action::Var(_) | Action::Lookup(_) => None,
             Action::Child(child) => Some(&child.template),
             Action::Patch(patch) => Some(&patch.template),
+        }
+    }
+
+    fn each(&self) -> Option<&Loop> {
+        match &self.action {
+            Action::Var(_) => None,
+            Action::Lookup(lookup) => lookup.each.as_ref(),
+            Action::Child(child) => child.each.as_ref(),
+            Action::Patch(patch) => patch.lookup.each.as_ref(),
         }
     }
 

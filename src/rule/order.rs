@@ -76,6 +76,9 @@ fn link(rule: &mut Rule, found: &mut Diagnostics) {
     for part in &mut rule.status {
         part.inputs.steps = read_by(&part.tree.reads(), &rule.steps, None);
     }
+    if let Some(expire) = &mut rule.expire {
+        expire.inputs.steps = read_by(&expire.moment.reads(), &rule.steps, None);
+    }
     for condition in &mut rule.conditions {
         condition.inputs.steps = read_by(&reads::of_condition(condition), &rule.steps, None);
     }

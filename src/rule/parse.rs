@@ -12,7 +12,7 @@ use super::library::{Imports, Library};
 use super::section::Section;
 use super::{
     Action, Condition, DeclaredScope, ENGINE_CONDITIONS, EnvVar, Finalize, Inputs, RECORD_FIELD, Rollout, Rule,
-    StatusPart, Step, Watch, crd, health, kind, order, reads, scope, secrecy, steps,
+    StatusPart, Step, Watch, crd, health, kind, order, reads, scope, secrecy, steps, time,
 };
 use crate::kinds::Kind;
 use crate::object::digest::Digest;
@@ -68,6 +68,8 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
         steps: steps::parse(&top, finalize.as_ref(), &watch.kind, &mut scopes, found),
         scopes,
         dependents: Default::default(),
+        expire: time::expire(&top, found),
+        timing: Default::default(),
         health: Table(health.map(|it| (it.pattern.clone(), it.check.clone())).collect()),
         conditions: conditions(&top, found),
         finalize: finalize.map(|section| Finalize {
@@ -92,6 +94,7 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
     reads::check(&rule, &imports, found);
     if order::arrange(&mut rule, found) {
         secrecy::check(&mut rule, found);
+        time::find_scheduled_jobs(&mut rule);
     }
 
     let mut written = node.to_json();

@@ -3,6 +3,7 @@
 use super::library::Imports;
 use super::{Action, Condition, Find, Rule, Step, fields};
 use crate::kinds::{self, Kind, Shape};
+use crate::object::stamp::previous_key;
 use crate::template::{Loop, Program, Read, Role, Tree};
 use crate::yaml::{Diagnostic, Diagnostics, suggest};
 
@@ -16,11 +17,11 @@ pub(super) fn programs(step: &Step) -> Vec<(&Program, Role)> {
             let (Find::Name { name: tree, .. } | Find::Selector { selector: tree, .. }) = &lookup.find;
             of_parts(&lookup.each, &[&lookup.when], &[Some(tree), lookup.namespace.as_ref()])
         }
-        Action::Child(child) => of_parts(
-            &child.each,
-            &[&child.when, &child.ready, &child.failed],
-            &[Some(&child.template), child.delete.as_ref(), child.ignore.as_ref()],
-        ),
+        Action::Child(child) => {
+            let mut trees = vec![Some(&child.template), child.delete.as_ref(), child.ignore.as_ref()];
+            trees.extend(child.rotate.iter().map(|(_, tree)| Some(tree)));
+            of_parts(&child.each, &[&child.when, &child.ready, &child.failed], &trees)
+        }
         Action::Patch(patch) => {
             of_parts(&patch.lookup.each, &[&patch.lookup.when], &[Some(&patch.template), patch.delete.as_ref()])
         }
@@ -51,17 +52,19 @@ pub(super) fn of_texts(condition: &Condition) -> Vec<&Read> {
 }
 
 fn of_reports(rule: &Rule) -> impl Iterator<Item = &Read> {
-    rule.status.iter().flat_map(|part| part.tree.reads()).chain(rule.conditions.iter().flat_map(of_condition))
+    let trees = rule.status.iter().map(|part| &part.tree).chain(rule.expire.iter().map(|it| &it.moment));
+    trees.flat_map(Tree::reads).chain(rule.conditions.iter().flat_map(of_condition))
 }
 
 pub(super) fn all(rule: &Rule) -> Vec<&Read> {
     rule.steps.iter().flat_map(of_step).chain(of_reports(rule)).collect()
 }
 
-/// Every program of the steps, the status and the conditions.
+/// Every program of the steps, the status, the conditions and `expire`.
 pub(super) fn all_programs(rule: &Rule) -> impl Iterator<Item = &Program> {
     let texts = rule.conditions.iter().flat_map(|condition| condition.reason.iter().chain(&condition.message));
-    let reports = rule.status.iter().map(|part| &part.tree).chain(texts).flat_map(Tree::programs);
+    let trees = rule.status.iter().map(|part| &part.tree).chain(rule.expire.iter().map(|it| &it.moment));
+    let reports = trees.chain(texts).flat_map(Tree::programs);
     let tests = rule.conditions.iter().map(|condition| &condition.when);
     rule.steps.iter().flat_map(programs).chain(reports).map(|(program, _)| program).chain(tests)
 }
@@ -83,6 +86,7 @@ fn check_read(read: &Read, step: Option<&Step>, rule: &Rule, imports: &Imports) 
         |help: &str| Diagnostic::error(&read.place_of(0), format!("`{}` is not known here", read.root)).help(help);
     match (read.root.as_str(), &rule.crd) {
         ("deleting", _) => Ok(()),
+        _ if read.is_of_clock() => Ok(()),
         ("metadata", _) => follow(read, 0, &kinds::metadata_shape(), false),
         ("spec", Some(crd)) => no_former_name(read, 0, rule).and_then(|()| follow(read, 0, &crd.spec_shape, true)),
         ("parent", Some(crd)) if read.key(0) == Some("spec") => {
@@ -98,7 +102,10 @@ fn check_read(read: &Read, step: Option<&Step>, rule: &Rule, imports: &Imports) 
         ("parent", _) => follow_kind(read, 0, &rule.watch.kind),
         ("env", _) => declared(read, rule.env.keys().map(String::as_str).collect()),
         ("generated", _) => match child.filter(|child| !child.generate.is_empty() && is_in(child.template.reads())) {
-            Some(child) => declared(read, child.generate.iter().map(|(key, _)| key.as_str()).collect()),
+            Some(child) => {
+                let previous = Vec::from_iter(child.rotate.iter().map(|(key, _)| previous_key(key)));
+                declared(read, child.generate.iter().map(|(key, _)| key).chain(&previous).map(String::as_str).collect())
+            }
             None => Err(misplaced(
                 "only the template of a Secret with `generate` can read it; elsewhere, refer to that Secret",
             )),
@@ -122,6 +129,7 @@ fn check_read(read: &Read, step: Option<&Step>, rule: &Rule, imports: &Imports) 
                 }
                 "status" => "did you mean `parent.status`?".into(),
                 "patches" => "a patch cannot be read; name it in `after`, or look its target up".into(),
+                "now" => "it would change at every reconcile; use `is past`, `cron` or `between`".into(),
                 "null" | "nil" => "write `none`".into(),
                 _ => match rule.steps.iter().find(|step| step.id == root && step.group() != "patches") {
                     Some(step) => format!("did you mean `{}`?", step.label()),

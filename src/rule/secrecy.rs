@@ -3,8 +3,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Action, Find, Rule, Step, reads};
-use crate::template::{Read, Tree};
+use super::{Action, Find, Rule, Step, Timing, reads};
+use crate::template::{Program, Read, Tree};
 use crate::yaml::{Diagnostic, Diagnostics};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default)]
@@ -56,7 +56,10 @@ pub(super) fn check(rule: &mut Rule, found: &mut Diagnostics) {
     let status: Vec<bool> = rule.status.iter().map(|part| is_secret(part.tree.reads())).collect();
     let conditions: Vec<_> =
         rule.conditions.iter().map(|it| (is_secret(reads::of_condition(it)), is_secret(reads::of_texts(it)))).collect();
+    let (timing, is_expiry_secret) = (flow.timing(), rule.expire.iter().any(|it| is_secret(it.moment.reads())));
     let steps = flow.steps;
+    rule.timing = if is_expiry_secret { Timing::Secret } else { timing };
+    rule.expire.iter_mut().for_each(|expire| expire.inputs.secret = is_expiry_secret);
     for (step, exposure) in rule.steps.iter_mut().zip(steps) {
         step.inputs.secret = exposure > Exposure::None || (step.writes() && is_secret_kind(step));
     }
@@ -83,6 +86,23 @@ impl<'a> Flow<'a> {
             self.found_by_secret.insert(index);
         }
         self.steps.push(self.of(reads::of_step(step)));
+    }
+
+    fn timing(&self) -> Timing {
+        let asks = |program: &&Program| program.reads.iter().any(Read::is_of_clock);
+        let checks = self.rule.health.0.iter().flat_map(|(_, check)| check.ready.iter().chain(&check.failed));
+        let asking: Vec<_> = reads::all_programs(self.rule).chain(checks).filter(asks).collect();
+        // A test gives only a yes or a no, but the wake-up shows the moment that it was asked about.
+        let is_secret = |read: &Read| self.of_read(&Read { tested: false, ..read.clone() }) > Exposure::None;
+        let loops_over_secret = |step: &Step| {
+            let mut items = step.each().into_iter().flat_map(|each| &each.items.reads);
+            items.any(is_secret) && reads::of_step(step).into_iter().any(Read::is_of_clock)
+        };
+        match asking.iter().flat_map(|it| &it.reads).any(is_secret) || self.rule.steps.iter().any(loops_over_secret) {
+            true => Timing::Secret,
+            false if asking.is_empty() && self.rule.expire.is_none() => Timing::Never,
+            false => Timing::Public,
+        }
     }
 
     fn is_found_by_secret(&self, step: &Step) -> bool {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::generate::{self, Generate};
 use super::keys;
 use super::section::{Section, not_one_of};
 use super::{
@@ -15,7 +16,6 @@ use crate::template::{Compiler, Loop, Program, Tree};
 use crate::yaml::{Diagnostic, Diagnostics, Entry};
 
 pub(super) const SELECTOR_HELP: &str = "write a map such as `{app: web}`, or a string such as `app=web,tier!=db`";
-const DEFAULT_GENERATED_LENGTH: usize = 32;
 
 impl Step {
     pub(super) fn new(entry: &Entry, action: Action) -> Step {
@@ -229,14 +229,7 @@ fn child(entry: &Entry, finalizing: bool, scopes: &mut Vec<DeclaredScope>, found
         Some("recreate") => Update::Recreate,
         _ => Update::Apply,
     };
-    if update == Update::Recreate && section.get("generate").is_some() {
-        let message =
-            "a Secret with `generate` cannot be recreated: a failure after the deletion would lose its values";
-        found.push(
-            Diagnostic::error(section.place("update"), message)
-                .help("generate them in a Secret of their own, and read that one here"),
-        );
-    }
+    let Generate { lengths, rotate } = generate::parse(&section, &target.kind, each.as_ref(), update, found);
     scopes.extend(kind::scope(&section, &target.kind, found));
     Child {
         is_deleted_in_turn: false,
@@ -245,7 +238,9 @@ fn child(entry: &Entry, finalizing: bool, scopes: &mut Vec<DeclaredScope>, found
         after: section.strings("after", found),
         update,
         adopt: section.flag("adopt", found),
-        generate: generate(&section, &target.kind, found),
+        generate: lengths,
+        rotate,
+        is_scheduled: false,
         target,
         template,
         shape,
@@ -274,20 +269,6 @@ fn check_policies(delete: Option<&Tree>, ignore: Option<&Tree>, found: &mut Diag
             found.push(Diagnostic::error(path.place(), message).help("name a field from the object's root"));
         }
     }
-}
-
-fn generate(section: &Section, kind: &Kind, found: &mut Diagnostics) -> Vec<(String, usize)> {
-    let entries = section.entries("generate", found);
-    if !entries.is_empty() && !kind.is_secret() && !kind.name.is_empty() {
-        let error = Diagnostic::error(section.place("generate"), "only a Secret can `generate` values");
-        found.push(error.help("generate them in a Secret child, and refer to that Secret here"));
-    }
-    let keys = entries.iter().map(|entry| {
-        let options = Section::new(&entry.value, keys::GENERATE, "a generated key", &entry.place, found);
-        let length = options.get("length").and_then(|node| found.keep(node.count(4096)));
-        (entry.key.clone(), length.unwrap_or(DEFAULT_GENERATED_LENGTH))
-    });
-    keys.collect()
 }
 
 /// The literal strings of all children and patches. `1.1` and `1.10` are one number, but as text they are two revisions.

@@ -49,6 +49,11 @@ impl<'a> Compiler<'a> {
         Compiler { found, locals: Vec::new() }
     }
 
+    /// For what stands inside a loop that another compiler has read.
+    pub(crate) fn within(each: Option<&Loop>, found: &'a mut Diagnostics) -> Compiler<'a> {
+        Compiler { found, locals: each.iter().flat_map(|each| &each.names).map(|name| Local::opaque(name)).collect() }
+    }
+
     fn program(&mut self, source: &str, form: Form, place: &Place) -> Option<Program> {
         Program::compile(source, form, place, &self.locals, self.found)
     }

@@ -8,6 +8,7 @@ use minijinja::{Error, ErrorKind, State, Value};
 use serde_json::Value as Json;
 
 use super::gap::{Fault, Gap};
+use super::path::CLOCK;
 use crate::kinds::Shape;
 use crate::object::Object;
 use crate::yaml::{Place, suggest};
@@ -269,7 +270,8 @@ pub(super) fn to_text(value: &Value) -> Result<String, Error> {
 #[derive(Clone)]
 pub(crate) struct Judge(pub Arc<IsReady>);
 
-type IsReady = dyn Fn(&Arc<Object>) -> bool + Send + Sync;
+/// The context holds the clock.
+type IsReady = dyn Fn(&Arc<Object>, &Context) -> bool + Send + Sync;
 
 const JUDGE: &str = "__judge";
 
@@ -284,7 +286,7 @@ impl std::fmt::Debug for Judge {
 /// The test `is ready`. A list is ready when all its items are.
 pub(super) fn is_ready(state: &State, value: &Value) -> Result<bool, Error> {
     let judge = |object: &Arc<Object>| match state.lookup(JUDGE).and_then(|it| it.downcast_object::<Judge>()) {
-        Some(judge) => judge.0(object),
+        Some(judge) => judge.0(object, &Context::default().with(CLOCK, Data(state.lookup(CLOCK).unwrap_or_default()))),
         None => object.health.is_ready(),
     };
     if let Some(live) = value.downcast_object_ref::<Live>() {

@@ -9,7 +9,7 @@ use minijinja::{AutoEscape, Environment, Error, State, UndefinedBehavior, Value}
 use serde_json::Value as Json;
 
 use super::data::{self, Budget, from_json, invalid, is_none, to_text};
-use super::{JsonPath, attribute, cidr, flatten, quantity, search, version, weigh};
+use super::{JsonPath, attribute, cidr, flatten, quantity, search, time, version, weigh};
 use crate::kinds::Shape;
 use crate::object::{self, digest, json};
 use crate::yaml::{self, Source};
@@ -61,6 +61,7 @@ pub(super) const FILTERS: &[&str] = &[
     "join",
     "jsonpath",
     "last",
+    "later",
     "length",
     "lines",
     "list",
@@ -130,6 +131,7 @@ pub(super) const TESTS: &[&str] = &[
     "none",
     "number",
     "odd",
+    "past",
     "ready",
     "safe",
     "sameas",
@@ -143,7 +145,7 @@ pub(super) const TESTS: &[&str] = &[
     "version",
 ];
 
-pub(super) const FUNCTIONS: &[&str] = &["dict", "namespace", "range"];
+pub(super) const FUNCTIONS: &[&str] = &["between", "cron", "dict", "namespace", "range"];
 
 /// How one of minijinja's filters is made to treat none and booleans as rules do.
 #[derive(Clone, Copy, PartialEq)]
@@ -258,6 +260,10 @@ pub(super) static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(||
     env.add_filter("regex_replace", search::replace);
     env.add_test("matching", search::is_matching);
     env.add_test("version", version::is_version);
+    env.add_filter("later", time::later);
+    env.add_test("past", time::is_past);
+    env.add_function("cron", time::cron);
+    env.add_function("between", time::between);
     add_text_filter(&mut env, "string", |text| Ok(text.into()));
     add_text_filter(&mut env, "sha256", |text| Ok(digest::sha256_hex(text.as_bytes()).into()));
     add_text_filter(&mut env, "b64encode", |text| Ok(BASE64_STANDARD.encode(text).into()));

@@ -1,10 +1,10 @@
-//! Checking the patterns and constraints that a template spells out, so that a bad one shows at load.
+//! Checking the patterns, constraints and schedules that a template spells out, so that a bad one shows at load.
 
 use minijinja::machinery::ast::{CallArg, Expr};
 
 use super::pattern::{self, Part};
-use super::search;
 use super::version::Constraint;
+use super::{search, time};
 use crate::yaml::{Diagnostic, Place};
 
 /// What is wrong with the literal arguments of a filter or a test, or of the one that it calls by name.
@@ -22,6 +22,7 @@ pub(super) fn check(name: &str, arguments: &[CallArg], place: &Place) -> Option<
             Diagnostic::error(&place.find(text), format!("`{text}` is not a constraint on versions"))
                 .help("write it like `>=1.2, <2`; the signs are =, !=, <, <=, >, >=, ~ and ^, and `||` means or")
         }),
+        "later" | "cron" | "between" => time::check_literals(name, arguments, place),
         _ => None,
     }
 }

@@ -2,6 +2,9 @@
 
 use crate::yaml::Place;
 
+/// The name that the clock is bound to.
+pub(super) const CLOCK: &str = "__clock";
+
 /// A path into the context, such as `spec.ports[0].name`.
 #[derive(Debug, Clone)]
 pub struct Read {
@@ -30,6 +33,11 @@ impl Read {
     pub(crate) fn spelling(&self) -> String {
         let keys = self.path.iter().map(|key| key.as_ref().map_or("[]".into(), |key| format!(".{key}")));
         self.root.clone() + &keys.collect::<String>()
+    }
+
+    /// Whether it stands for a question about the time. Its key is the function or the test that asks.
+    pub(crate) fn is_of_clock(&self) -> bool {
+        self.root == CLOCK
     }
 
     pub(crate) fn is_of_child_status(&self) -> bool {

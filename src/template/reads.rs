@@ -3,6 +3,7 @@
 use minijinja::machinery::ast::{BinOpKind, Call, CallArg, CompareOpKind, Expr, Macro, Spanned, Stmt, UnaryOpKind};
 
 use super::filters::{FILTERS, FUNCTIONS, NOTHING, ONCE, TESTS};
+use super::path::CLOCK;
 use super::uses::{self, Local, literal};
 use super::{Guard, JsonPath, Read, Taken, Use, literals};
 use crate::yaml::{Diagnostic, Diagnostics, Place, nearest, suggest};
@@ -228,7 +229,10 @@ impl<'a> Reader<'a> {
         self.arguments(&call.args, false);
         match &call.expr {
             Expr::Var(var) if self.is_local(var.id) => {}
-            Expr::Var(var) => self.known("function", var.id, FUNCTIONS),
+            Expr::Var(var) => {
+                self.known("function", var.id, FUNCTIONS);
+                self.check_literal_argument(var.id, &call.args);
+            }
             Expr::GetAttr(get) if matches!(&get.expr, Expr::Var(var) if var.id == "loop") => {}
             Expr::GetAttr(get) => {
                 let help = match (get.name, nearest(get.name, FILTERS.iter().copied())) {
@@ -268,9 +272,14 @@ impl<'a> Reader<'a> {
 
     fn known(&mut self, what: &str, name: &str, known: &[&str]) {
         if known.contains(&name) {
+            if matches!(name, "past" | "cron" | "between") {
+                let (path, place) = (vec![Some(name.into())], self.place.clone());
+                self.reads.push(Read { root: CLOCK.into(), path, tested: false, place });
+            }
             return;
         }
         let help = match name {
+            "now" | "today" => "it would change at every reconcile; use `is past`, `cron` or `between`".into(),
             "b64enc" => "did you mean `b64encode`?".into(),
             "b64dec" => "did you mean `b64decode`?".into(),
             "sha256sum" => "did you mean `sha256`?".into(),

@@ -50,5 +50,6 @@ mod secrets;
 mod shards;
 mod status;
 mod takeover;
+mod time;
 mod tutorial;
 mod watches;

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use crate::images::POSTGRES;
@@ -12,7 +14,7 @@ use crate::user::{Namespace, install};
 
 #[test]
 #[ignore = "needs a kubelet: use tests/e2e/run"]
-fn a_row_survives_changes_and_the_parents_deletion_and_is_read_with_the_same_password() {
+fn a_row_survives_changes_the_parents_deletion_and_rotations_of_the_password() {
     install(&["--rules", "examples/postgres/rule.yaml", "--namespace", "postgres-operator"]);
     let _operator = Namespace("postgres-operator");
     let shop = Namespace::create("shop");
@@ -49,6 +51,68 @@ fn a_row_survives_changes_and_the_parents_deletion_and_is_read_with_the_same_pas
     apply_and_wait(&shop, POSTGRES[1], 60);
     assert_eq!(client.sql("SELECT item FROM orders ORDER BY item"), "a blue teapot\na late saucer\n");
     assert_eq!(shop.get("secret orders-connection")["data"], client.secret);
+
+    follows_rotations(&shop, &client);
+}
+
+/// A schedule that is moved to a later minute of the past has fired again, so no test waits for the clock.
+fn follows_rotations(shop: &Namespace, client: &Client) {
+    let began = Timestamp::now() - SignedDuration::from_hours(1);
+    let fire = |minute| {
+        let schedule = (began + SignedDuration::from_mins(minute)).strftime("%M %H %d %m *").to_string();
+        stdout_of(
+            shop.command("patch postgres orders --type=merge -p")
+                .arg(json!({"spec": {"rotation": schedule}}).to_string()),
+        );
+    };
+    let stored = |key: &str| {
+        let encoded = shop.get("secret orders-connection")["data"][key].take();
+        String::from_utf8(BASE64_STANDARD.decode(encoded.as_str().unwrap()).unwrap()).unwrap()
+    };
+    let other_than =
+        |old: &str| eventually(|| Some(stored("PGPASSWORD")).filter(|it| it != old).ok_or("the same".into()));
+    let assert_only = |password: &str, old: &str| {
+        eventually(|| client.rows(password));
+        shop.wait_until_ready("postgres/orders");
+        assert_eq!(client.rows(password).unwrap(), "a blue teapot\na late saucer\n");
+        assert!(client.rows(old).unwrap_err().contains("password authentication failed"));
+    };
+    let first = stored("PGPASSWORD");
+    fire(0);
+    shop.wait_until_ready("postgres/orders");
+    assert_eq!(stored("PGPASSWORD"), first);
+    fire(1);
+    let second = other_than(&first);
+    assert_only(&second, &first);
+
+    // The engine dies after the Secret has changed, and before the server has.
+    let operator = Namespace("postgres-operator").get("pods")["items"][0]["status"]["containerStatuses"][0].take();
+    let container = operator["containerID"].as_str().unwrap().trim_start_matches("containerd://");
+    shop.apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {count/jobs.batch: 0}}}");
+    fire(2);
+    let third = other_than(&second);
+    stdout_of(NODE.ctr().args(["tasks", "kill", "--signal", "SIGKILL", container]));
+    assert!(client.rows(&third).is_err());
+    shop.kubectl("delete resourcequota none");
+    assert_only(&third, &second);
+
+    let set_connections = |value| {
+        shop.kubectl(&format!(
+            r#"patch postgres orders --type=merge -p {{"spec":{{"settings":{{"max_connections":{value}}}}}}}"#
+        ))
+    };
+    set_connections(-1);
+    shop.wait_for("pod orders-0", ".status.containerStatuses[0].lastState.terminated.exitCode", "1");
+    fire(3);
+    let fourth = other_than(&third);
+    fire(4);
+    eventually(|| {
+        let status = shop.get("postgres orders")["status"]["conditions"].to_string();
+        if status.contains("waiting to rotate PGPASSWORD") { Ok(()) } else { Err(status) }
+    });
+    assert_eq!([stored("PGPASSWORD"), stored("PGPASSWORD.previous")], [fourth.clone(), third]);
+    set_connections(60);
+    assert_only(&other_than(&fourth), &fourth);
 }
 
 /// Local volumes for the two claims, bound as late as most storage classes do. Returns the backups' folder.
@@ -116,6 +180,11 @@ impl Client {
             default.apply(&object.to_string());
         }
         Self { secret }
+    }
+
+    fn rows(&self, password: &str) -> Result<String, String> {
+        let psql = format!("exec client -- env PGPASSWORD={password} PGCONNECT_TIMEOUT=5 psql -qtA --command");
+        attempt(Namespace("default").command(&psql).arg("SELECT item FROM orders ORDER BY item"), b"")
     }
 
     /// Runs the statements once, when the server can be reached.

@@ -23,5 +23,6 @@ mod spellings;
 mod stand_in;
 mod steps;
 mod templates;
+mod time;
 mod values;
 mod waiting;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::expect::{EXPECT, Expect};
@@ -20,7 +21,7 @@ pub const CASE: &[Key] = &keys(true);
 /// Its steps have expectations of their own.
 const CASE_WITH_STEPS: &[Key] = &keys(false);
 
-const fn keys(needs_expect: bool) -> [Key; 9] {
+const fn keys(needs_expect: bool) -> [Key; 10] {
     [
         required("name", Form::String, "What the case shows, as a sentence."),
         key("rule", Form::String, "The rule's name, where neither the parent's kind nor the file's name tells it."),
@@ -31,6 +32,7 @@ const fn keys(needs_expect: bool) -> [Key; 9] {
             "Objects that exist already: for lookups, and children with their status.",
         ),
         key("env", Form::Named(&Form::Any), "Values of the operator's variables."),
+        key("now", Form::String, "The time, as a moment; the start of 1970 when absent."),
         key("assumeReady", Form::Boolean, "Each child is ready as soon as it is written."),
         key("deleting", Form::Boolean, "The parent is being deleted."),
         Key { required: needs_expect, ..key("expect", Form::Section(EXPECT), "What must come of it.") },
@@ -53,6 +55,7 @@ pub(super) struct Case<'a> {
     pub objects: Vec<Value>,
     pub env: BTreeMap<&'a str, &'a str>,
     pub preview: Preview,
+    now: Option<Timestamp>,
     pub expect: Expect<'a>,
     pub steps: Vec<Step<'a>>,
 }
@@ -93,6 +96,7 @@ impl<'a> Case<'a> {
         let case = Case {
             expect,
             steps: Step::parse_all(&section, rule, found),
+            now: step::now(&section, found),
             name: section.string("name", found)?,
             place: section.place("name").clone(),
             parent_place: section.place("parent").clone(),
@@ -122,7 +126,10 @@ impl<'a> Case<'a> {
     }
 
     pub fn fixtures<'f>(&'f self, rules: &'f [Arc<Rule>]) -> Fixtures<'f> {
-        Fixtures::new(rules, self.parent["metadata"]["namespace"].as_str().unwrap_or("default"), self.objects.clone())
+        let namespace = self.parent["metadata"]["namespace"].as_str().unwrap_or("default");
+        let mut fixtures = Fixtures::new(rules, namespace, self.objects.clone());
+        self.now.into_iter().for_each(|now| fixtures.set_now(now));
+        fixtures
     }
 }
 

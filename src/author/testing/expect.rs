@@ -1,7 +1,7 @@
 //! Reading what a case expects.
 
 use crate::rule::keys::{Form, Key, key};
-use crate::rule::{PATCH_PREFIX, Rule, Section, Step};
+use crate::rule::{PATCH_PREFIX, Rule, Section, Step, Timing};
 use crate::template::JsonPath;
 use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, Place, suggest};
 
@@ -22,10 +22,13 @@ const ERROR: Key = key("error", Form::String, "Words of the error: the parent is
 const SNAPSHOT: Key = key("snapshot", Form::Boolean, "Compares everything with what `bylaw test --update` recorded.");
 const DELETED: Key = key("deleted", IDS, "All the children that are deleted in this step, as `ID` or `ID/NAME`.");
 const GONE: Key = key("gone", Form::Boolean, "Whether the parent is gone.");
+const EXPIRED: Key = key("expired", Form::Boolean, "Whether the parent is deleted for its `expire`.");
+const WAKES: Key = key("wakes", Form::String, "The moment at which the parent is next woken, or `never`.");
 
-pub const EXPECT: &[Key] = &[CHILDREN, ABSENT, WAITING, STATUS, CONDITIONS, PATHS, ERROR, SNAPSHOT, PATCHES];
+pub const EXPECT: &[Key] =
+    &[CHILDREN, ABSENT, WAITING, STATUS, CONDITIONS, PATHS, ERROR, SNAPSHOT, PATCHES, EXPIRED, WAKES];
 pub(super) const STEP_EXPECT: &[Key] =
-    &[CHILDREN, ABSENT, WAITING, STATUS, CONDITIONS, PATHS, ERROR, SNAPSHOT, DELETED, GONE, PATCHES];
+    &[CHILDREN, ABSENT, WAITING, STATUS, CONDITIONS, PATHS, ERROR, SNAPSHOT, DELETED, GONE, PATCHES, EXPIRED, WAKES];
 
 #[derive(Default)]
 pub(super) struct Expect<'a> {
@@ -40,15 +43,20 @@ pub(super) struct Expect<'a> {
     pub snapshot: Option<&'a Place>,
     pub deleted: Option<(Vec<String>, &'a Place)>,
     pub gone: Option<(bool, &'a Place)>,
+    pub expired: Option<(bool, &'a Place)>,
+    pub wakes: Option<(&'a str, &'a Place)>,
 }
 
 impl<'a> Expect<'a> {
     pub fn parse(case: &Section<'a>, keys: &[Key], rule: &Rule, found: &mut Diagnostics) -> Option<Expect<'a>> {
         let errors = found.errors();
-        let keys = match keys.split_last() {
-            Some((last, others)) if last.name == PATCHES.name && rule.patches().next().is_none() => others,
-            _ => keys,
+        // The last keys are offered only to the rules that they make sense for.
+        let unused = match (rule.timing, rule.patches().next()) {
+            (Timing::Never, None) => 3,
+            (Timing::Never, Some(_)) => 2,
+            _ => 0,
         };
+        let keys = &keys[..keys.len() - unused];
         let section = case.section("expect", keys, found)?;
         let [absent, waiting] = ["absent", "waiting"].map(|key| {
             let ids = section.strings(key, found).into_iter();
@@ -83,6 +91,8 @@ impl<'a> Expect<'a> {
                 .get("deleted")
                 .map(|_| (deleted.iter().map(|(child, _)| child.clone()).collect(), section.place("deleted"))),
             gone: section.get("gone").map(|_| (section.flag("gone", found), section.place("gone"))),
+            expired: section.get("expired").map(|_| (section.flag("expired", found), section.place("expired"))),
+            wakes: section.string("wakes", found).map(|moment| (moment, section.place("wakes"))),
         };
         for (child, place) in &deleted {
             found.keep(check_id(child.split('/').next().unwrap_or_default(), place, rule));
@@ -107,6 +117,8 @@ impl<'a> Expect<'a> {
             && self.snapshot.is_none()
             && self.deleted.is_none()
             && self.gone.is_none()
+            && self.expired.is_none()
+            && self.wakes.is_none()
     }
 }
 

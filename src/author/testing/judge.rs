@@ -10,6 +10,7 @@ use super::matching::compare;
 use super::result::Planned;
 use super::snapshots::Snapshots;
 use super::{Failure, shown};
+use crate::object::moment;
 use crate::rule::PATCH_PREFIX;
 use crate::yaml::{Content, Diagnostic, Entry, Node, Place};
 
@@ -32,6 +33,7 @@ pub(super) fn judge(case: &Case, steps: usize, result: &Planned, snapshots: &mut
     };
     judge_children(expect, result, remedy, &mut failures);
     judge_deletions(expect, result, &mut failures);
+    judge_time(expect, result, &mut failures);
     if let Some(status) = expect.status {
         compare(status, &view["status"], "status", &status.place, &mut failures);
     }
@@ -126,6 +128,18 @@ fn judge_deletions(expect: &Expect, result: &Planned, failures: &mut Vec<Failure
             Diagnostic::error(place, format!("the parent is {}", if is_gone { "still there" } else { "gone" }));
         diagnostic.help = result.view["conditions"]["Ready"]["message"].as_str().filter(|_| is_gone).map(String::from);
         failures.push(diagnostic.into());
+    }
+}
+
+fn judge_time(expect: &Expect, result: &Planned, failures: &mut Vec<Failure>) {
+    if let Some((is_expected, place)) = expect.expired.filter(|(is_expected, _)| *is_expected != result.has_expired) {
+        let message = if is_expected { "the parent does not expire" } else { "the parent expires" };
+        failures.push(Diagnostic::error(place, message).into());
+    }
+    let is_right = |written: &str| result.wake.map_or(written == "never", |wake| moment::parse(written) == Some(wake));
+    if let Some((_, place)) = expect.wakes.filter(|(written, _)| !is_right(written)) {
+        let when = result.wake.map_or("never woken".into(), |wake| format!("woken at {wake}"));
+        failures.push(Diagnostic::error(place, format!("the parent is {when}")).into());
     }
 }
 

@@ -39,7 +39,7 @@ pub(super) fn play(case: &Case, rules: &[Arc<Rule>], snapshots: &mut Snapshots) 
 
 /// Makes a step's changes. It gives the faults for which a change to the parent is refused.
 fn begin(step: &Step, simulation: &mut Simulation) -> Result<Vec<String>, Diagnostic> {
-    simulation.finish_deletions();
+    simulation.begin_step(step.now);
     step.objects.iter().for_each(|object| simulation.merge(object.clone()));
     for (entry, given) in &step.statuses {
         give(entry, given, simulation)?;
@@ -94,5 +94,6 @@ fn settle(simulation: &mut Simulation, rule: &Rule, at: &Place) -> Result<Planne
             .help("look for a template that reads what it writes, such as the parent's own status")
     })?;
     let planned = settled.report.map(|report| result::planned(rule, report)).unwrap_or_default();
-    Ok(Planned { deleted: settled.deleted, is_parent_gone: simulation.parent().is_none(), ..planned })
+    let is_parent_gone = simulation.parent().is_none();
+    Ok(Planned { deleted: settled.deleted, has_expired: settled.has_expired, is_parent_gone, ..planned })
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Map, Value, json};
 
 use super::case::Case;
@@ -26,6 +27,8 @@ pub(super) struct Planned {
     /// The id and the name of each child that a step saw deleted.
     pub deleted: Vec<(String, String)>,
     pub is_parent_gone: bool,
+    pub has_expired: bool,
+    pub wake: Option<Timestamp>,
 }
 
 pub(super) fn of(case: &Case, rules: &[Arc<Rule>]) -> Result<Planned, Diagnostic> {
@@ -38,8 +41,8 @@ pub(super) fn refused(faults: Vec<String>) -> Planned {
     Planned { errors: faults, ..Planned::default() }
 }
 
-pub(super) fn planned(rule: &Rule, Report { outcome, problems, .. }: Report) -> Planned {
-    let mut result = Planned::default();
+pub(super) fn planned(rule: &Rule, Report { outcome, problems, wake, has_expired, .. }: Report) -> Planned {
+    let mut result = Planned { wake, has_expired, ..Planned::default() };
     let (mut children, mut patches) = (Map::new(), Map::new());
     for step in &rule.steps {
         let (group, each) = match &step.action {
@@ -81,7 +84,9 @@ fn readable(manifest: &Value) -> Value {
     let mut manifest = manifest.clone();
     let labels =
         [stamp::MANAGED_BY_LABEL, stamp::RULE_LABEL, stamp::CHILD_LABEL, stamp::PARENT_LABEL, stamp::ORDERED_LABEL];
-    for (part, marks) in [("labels", &labels[..]), ("annotations", &[stamp::STAMP_ANNOTATION])] {
+    for (part, marks) in
+        [("labels", &labels[..]), ("annotations", &[stamp::STAMP_ANNOTATION, stamp::ROTATED_ANNOTATION])]
+    {
         if let Some(metadata) = manifest["metadata"].as_object_mut()
             && let Some(Value::Object(entries)) = metadata.get_mut(part)
         {

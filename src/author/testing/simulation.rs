@@ -24,6 +24,7 @@ pub(super) struct Simulation<'a> {
     parent: Name,
     /// The last `resourceVersion` that was given out.
     version: u64,
+    step: usize,
     deleted: Vec<(String, String)>,
     /// What the last reconcile rendered, in order.
     rendered: Vec<Name>,
@@ -36,6 +37,7 @@ pub(super) struct Settled {
     pub report: Option<Report>,
     /// The id and the name of each child that was deleted on the way.
     pub deleted: Vec<(String, String)>,
+    pub has_expired: bool,
 }
 
 impl<'a> Simulation<'a> {
@@ -45,8 +47,16 @@ impl<'a> Simulation<'a> {
         parent["metadata"]["uid"] = PARENT_UID.into();
         let objects = std::mem::take(fixtures.objects_mut());
         let (deleted, rendered, waiting) = Default::default();
-        let mut simulation =
-            Simulation { fixtures, operator, parent: Name::of(&parent), version: 0, deleted, rendered, waiting };
+        let mut simulation = Simulation {
+            fixtures,
+            operator,
+            parent: Name::of(&parent),
+            version: 0,
+            step: 0,
+            deleted,
+            rendered,
+            waiting,
+        };
         objects.into_iter().chain([parent]).for_each(|object| drop(simulation.store(object)));
         Ok(simulation)
     }
@@ -96,24 +106,27 @@ impl<'a> Simulation<'a> {
 
     pub fn delete_parent(&mut self) {
         if let Some(parent) = self.parent().cloned() {
-            self.store(terminating(parent));
+            self.store(self.terminating(parent));
         }
     }
 
-    pub fn finish_deletions(&mut self) {
+    /// Sets the clock, and lets the children go that the last step deleted.
+    pub fn begin_step(&mut self, now: Option<Timestamp>) {
+        self.step += 1;
+        now.into_iter().for_each(|now| self.fixtures.set_now(now));
         self.fixtures.objects_mut().retain(|object| !finalizers(object).contains(&FINALIZER.into()));
     }
 
     /// Reconciles until that changes nothing. None if it goes on and on.
     pub fn settle(&mut self) -> Option<Settled> {
-        let (mut report, mut version) = (None, None);
+        let (mut report, mut version, mut has_expired) = (None, None, false);
         for _ in 0..MAX_RECONCILES {
             self.collect_garbage();
             match self.parent().cloned() {
                 Some(parent) if version.replace(self.version) != Some(self.version) => {
-                    report = Some(self.reconcile(parent));
+                    has_expired |= report.insert(self.reconcile(parent)).has_expired;
                 }
-                _ => return Some(Settled { report, deleted: std::mem::take(&mut self.deleted) }),
+                _ => return Some(Settled { report, deleted: std::mem::take(&mut self.deleted), has_expired }),
             }
         }
         None
@@ -129,7 +142,7 @@ impl<'a> Simulation<'a> {
             parent: &Object::new(parent.clone()),
             operator,
             hold_deletes: None,
-            now: Timestamp::UNIX_EPOCH,
+            now: self.fixtures.now(),
         };
         let report = plan::reconcile_in_detail(&input, &mut Memory::default(), self).now_or_never();
         let report = report.expect("fixtures answer at once");
@@ -152,12 +165,17 @@ impl<'a> Simulation<'a> {
         }
     }
 
+    fn terminating(&self, mut object: Value) -> Value {
+        object["metadata"]["deletionTimestamp"] = self.fixtures.now().to_string().into();
+        object
+    }
+
     fn delete(&mut self, object: Value) -> Value {
         if is_terminating(&object) {
             return object;
         }
         self.deleted.extend(self.child_id(&object).map(|id| (id.to_owned(), Name::of(&object).name().to_owned())));
-        let mut object = terminating(object);
+        let mut object = self.terminating(object);
         object["metadata"]["finalizers"] = finalizers(&object).iter().cloned().chain([FINALIZER.into()]).collect();
         self.store(object)
     }
@@ -206,17 +224,15 @@ fn is_terminating(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
 }
 
-fn terminating(mut object: Value) -> Value {
-    object["metadata"]["deletionTimestamp"] = Timestamp::UNIX_EPOCH.to_string().into();
-    object
-}
-
 impl World for Simulation<'_> {
     async fn send(&mut self, request: Request<'_>) -> Result<Fetched, Failure> {
         let (kind, name) = (&request.resource.kind, request.name);
         let stored = match (request.verb, self.find(kind, name).cloned()) {
             (Verb::Apply(manifest), old) => self.store(applied(old.unwrap_or_else(|| json!({})), manifest)),
             (Verb::ApplyAs { body, manager, .. }, Some(old)) => self.store(patched(old, body, manager)),
+            (Verb::Delete { .. }, Some(old)) if old["metadata"]["uid"] == PARENT_UID => {
+                self.store(self.terminating(old))
+            }
             (Verb::Delete { .. } | Verb::DeleteOrphaning { .. }, Some(old)) => self.delete(old),
             _ => {
                 let mut trial = self.fixtures.clone();
@@ -245,8 +261,12 @@ impl World for Simulation<'_> {
         Ok(self.fixtures.describe(kind))
     }
 
+    /// Each step has a value of its own, so that a rotation shows.
     fn random(&mut self, length: usize) -> Result<String, Failure> {
-        self.fixtures.random(length)
+        match self.step {
+            0 => self.fixtures.random(length),
+            step => Ok(format!("step{step}").chars().cycle().take(length).collect()),
+        }
     }
 
     async fn child(&mut self, target: &Target, name: &Name) -> Result<Option<Arc<Object>>, Failure> {

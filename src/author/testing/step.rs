@@ -1,9 +1,11 @@
 //! Reading the steps of a case.
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::expect::{Expect, STEP_EXPECT, check_id};
 use crate::author::status::Status;
+use crate::object::moment;
 use crate::rule::keys::{Form, Key, key, required};
 use crate::rule::{Rule, Section};
 use crate::yaml::{Content, Diagnostic, Diagnostics, Entry, Node, Place};
@@ -12,6 +14,7 @@ pub(super) const STEP: &[Key] = &[
     key("statuses", Form::Named(&Form::Any), "Fields for children's statuses, by id; a list gives one to each item."),
     key("objects", Form::List(&Form::Any), "Objects to create, or to merge into those that have their names."),
     key("parent", Form::Named(&Form::Any), "A change to the parent, merged into it; `null` removes a field."),
+    key("now", Form::String, "The moment that the clock is set to."),
     key("deleting", Form::Boolean, "The parent is deleted."),
     required("expect", Form::Section(STEP_EXPECT), "What must come of it."),
 ];
@@ -23,6 +26,7 @@ pub(super) struct Step<'a> {
     pub parent: Option<&'a Node>,
     /// Where the step says that the parent is deleted, if it does.
     pub deleting: Option<&'a Place>,
+    pub now: Option<Timestamp>,
     pub expect: Expect<'a>,
 }
 
@@ -57,7 +61,15 @@ impl<'a> Step<'a> {
         let deleting = section.flag("deleting", found).then(|| section.place("deleting"));
         section.get("expect")?;
         let expect = Expect::parse(&section, STEP_EXPECT, rule, found)?;
-        Some(Step { place: section.place("expect"), statuses, objects, parent, deleting, expect })
+        Some(Step {
+            place: section.place("expect"),
+            statuses,
+            objects,
+            parent,
+            deleting,
+            now: now(&section, found),
+            expect,
+        })
     }
 }
 
@@ -87,6 +99,13 @@ fn check_change(parent: &Node) -> Result<(), Diagnostic> {
     };
     let error = Diagnostic::error(&node.place, format!("a step cannot change the parent's `{}`", path.join(".")));
     Err(error.help("write only the fields that change"))
+}
+
+/// The `now` of a case or of a step.
+pub(super) fn now(section: &Section, found: &mut Diagnostics) -> Option<Timestamp> {
+    let error = Diagnostic::error(section.place("now"), "`now` needs a moment");
+    let parsed = moment::parse(section.string("now", found)?);
+    found.keep(parsed.ok_or_else(|| error.help("write it with its zone, such as 2027-01-31T08:00:00Z")))
 }
 
 /// The `objects` of a case or of a step.

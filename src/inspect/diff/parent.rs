@@ -25,6 +25,8 @@ pub enum Action {
     Update,
     Recreate,
     Prune,
+    /// The parent itself is deleted, since its `expire` has come.
+    Expire,
 }
 
 /// A write to one object.
@@ -76,7 +78,7 @@ pub(super) async fn plan(
         mode: Mode { assume_ready: true, ..Mode::default() },
     };
     let mut rehearsal = Rehearsal::new(setting, &resource.kind, parent, children);
-    let Report { outcome, problems, .. } =
+    let Report { outcome, problems, has_expired, .. } =
         plan::reconcile_in_detail(&input, &mut Memory::default(), &mut rehearsal).await;
 
     let new_change = |action, id, kind: &Kind, name: &Name, fields: Vec<Field>| Change {
@@ -110,6 +112,7 @@ pub(super) async fn plan(
     }
     let own = fields::between(&report(rule, &stored), &report(rule, &rehearsal.parent));
     changes.extend((!own.is_empty()).then(|| new_change(Action::Update, None, &resource.kind, &parent.name, own)));
+    changes.extend(has_expired.then(|| new_change(Action::Expire, None, &resource.kind, &parent.name, Vec::new())));
     (changes, new_problems(rule, problems, &stored))
 }
 

@@ -9,5 +9,6 @@ mod tree;
 
 pub use question::Question;
 pub use rollout::Rollout;
+pub(crate) use survey::{Overview, Timed, overview};
 pub use survey::{Survey, survey};
 pub use tree::{Child, Parent, State};

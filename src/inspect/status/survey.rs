@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use futures_util::future::join_all;
+use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
 use super::kinds;
@@ -30,8 +31,39 @@ pub struct Survey {
     pub gaps: Vec<String>,
 }
 
+/// A [`Survey`], with each parent's next wake-up.
+#[derive(Default, Serialize)]
+pub(crate) struct Overview {
+    pub parents: Vec<Timed>,
+    pub rollouts: Vec<Rollout>,
+    #[serde(skip)]
+    pub gaps: Vec<String>,
+}
+
+#[derive(PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Timed {
+    #[serde(flatten)]
+    pub parent: Parent,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wakes_at: Option<Timestamp>,
+}
+
+impl std::ops::Deref for Timed {
+    type Target = Parent;
+
+    fn deref(&self) -> &Parent {
+        &self.parent
+    }
+}
+
 pub async fn survey(mirror: &Mirror, question: &Question<'_>) -> Result<Survey> {
-    let mut survey = Survey::default();
+    let Overview { parents, rollouts, gaps } = overview(mirror, question).await?;
+    Ok(Survey { parents: parents.into_iter().map(|it| it.parent).collect(), rollouts, gaps })
+}
+
+pub(crate) async fn overview(mirror: &Mirror, question: &Question<'_>) -> Result<Overview> {
+    let mut survey = Overview::default();
     let mut rollouts = Tally::default();
     for served in kinds::of_parents(mirror, question, &mut survey.gaps).await? {
         let resource = &served.resource;
@@ -66,7 +98,8 @@ pub async fn survey(mirror: &Mirror, question: &Question<'_>) -> Result<Survey> 
             };
             let health =
                 |entry: &Entry| Ok(children.live(entry)?.map(|object| built_in_health(&entry.kind(), &object)));
-            survey.parents.push(Parent::new(&json, &records, conditions, health));
+            let wakes_at = records.iter().filter_map(|stored| stored.extras.wake).min();
+            survey.parents.push(Timed { parent: Parent::new(&json, &records, conditions, health), wakes_at });
             records.iter().for_each(|stored| rollouts.add(&stored.record, &object.name));
         }
     }

@@ -5,6 +5,7 @@ mod lookup;
 mod names;
 mod patch;
 mod place;
+pub(super) mod rotation;
 mod secret;
 mod template;
 mod values;

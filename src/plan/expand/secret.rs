@@ -6,8 +6,9 @@ use std::sync::OnceLock;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 
+use super::rotation::Rotated;
 use crate::object::json::map_at;
-use crate::object::stamp::{DELETE_ANNOTATION, GENERATED_ANNOTATION};
+use crate::object::stamp::{DELETE_ANNOTATION, GENERATED_ANNOTATION, ROTATED_ANNOTATION, previous_key};
 use crate::object::{Failure, Object};
 use crate::rule::Child;
 use crate::template::{Context, Data};
@@ -25,6 +26,8 @@ pub struct Generated {
     former: Keys,
     /// Those that look generated, where no record tells. They stay unless the template sets them.
     doubtful: Keys,
+    /// What each key that rotates was made for.
+    rotated: BTreeMap<String, Rotated>,
     /// The former keys to which the template gives another value.
     overridden: OnceLock<Vec<String>>,
 }
@@ -66,6 +69,12 @@ impl Generated {
             };
             generated.current.insert(key.clone(), value);
         }
+        let mut rotated = live.filter(|_| !child.rotate.is_empty()).map(Rotated::all_of).unwrap_or_default();
+        for (key, _) in &child.rotate {
+            generated.current.extend(stored.remove_entry(&previous_key(key)));
+            // A value that was lost and drawn again has no past to rotate from.
+            generated.rotated.extend(rotated.remove_entry(key).filter(|_| !generated.drawn.contains(key)));
+        }
         let annotations = &secret["metadata"]["annotations"];
         let marked: Vec<String> = annotations[GENERATED_ANNOTATION]
             .as_str()
@@ -81,6 +90,22 @@ impl Generated {
             generated.doubtful = stored;
         }
         Ok(generated)
+    }
+
+    /// What this key's value was made for, if that is known.
+    pub fn last_rotation(&self, key: &str) -> Option<&Rotated> {
+        self.rotated.get(key)
+    }
+
+    pub fn has_previous(&self, key: &str) -> bool {
+        self.current.contains_key(&previous_key(key))
+    }
+
+    /// Notes what a key's value is made for. With a new value, the present one becomes the previous one.
+    pub fn rotate(&mut self, key: &str, made_for: Rotated, value: Option<&str>) {
+        self.rotated.insert(key.into(), made_for);
+        let old = value.and_then(|value| self.current.insert(key.into(), BASE64_STANDARD.encode(value)));
+        self.current.extend(old.map(|old| (previous_key(key), old)));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -111,10 +136,11 @@ impl Generated {
         let is_overridden =
             |(key, value): &(&String, &String)| manifest["data"][key].as_str().is_some_and(|it| it != *value);
         self.overridden.get_or_init(|| self.former.iter().filter(is_overridden).map(|(key, _)| key.clone()).collect());
-        if !former.is_empty() {
+        let keys = (!former.is_empty()).then(|| (GENERATED_ANNOTATION, json!(Vec::from_iter(former.keys()))));
+        let rotated = (!self.rotated.is_empty()).then(|| (ROTATED_ANNOTATION, json!(self.rotated)));
+        for (annotation, value) in keys.into_iter().chain(rotated) {
             map_at(manifest, "metadata")?;
-            let keys = json!(Vec::from_iter(former.keys())).to_string();
-            map_at(&mut manifest["metadata"], "annotations")?.insert(GENERATED_ANNOTATION.into(), keys.into());
+            map_at(&mut manifest["metadata"], "annotations")?.insert(annotation.into(), value.to_string().into());
         }
         let all: BTreeMap<_, _> = former.into_iter().chain(&self.current).collect();
         if !all.is_empty() {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::context;
@@ -13,7 +14,7 @@ use crate::object::Object;
 use crate::plan::problem::{Awaited, Detail, StepIndex};
 use crate::plan::{HIDDEN, Mask, Operator, patch};
 use crate::rule::{Action, Child, Rule, Step, late};
-use crate::template::{Budget, Context, Data, Gap, Guard, Loop, Program, Read, RenderError, Tree};
+use crate::template::{Budget, Clock, Context, Data, Gap, Guard, Loop, Program, Read, RenderError, Tree};
 
 /// The objects that one parent may have as children, and the objects that it may look up by name.
 const MAX_OBJECTS: usize = 1000;
@@ -82,6 +83,7 @@ pub struct Values<'a> {
     /// Every live object that the steps gave.
     read: Vec<Arc<Object>>,
     budget: Budget,
+    clock: Arc<Clock>,
     /// By step, for those that have been evaluated.
     steps: Vec<Evaluated>,
     /// The vars that wait for a value.
@@ -89,11 +91,12 @@ pub struct Values<'a> {
 }
 
 impl<'a> Values<'a> {
-    pub fn new(operator: &'a Operator, parent: Value) -> Values<'a> {
+    pub fn new(operator: &'a Operator, parent: Value, now: Timestamp) -> Values<'a> {
         let secret_parent = operator.rule.watch.kind.is_secret().then(|| parent.clone());
-        let base = context::of_parent(parent, operator);
+        let clock = Clock::new(now);
+        let base = context::of_parent(parent, operator).with_clock(&clock);
         let (read, budget, steps, waiting) = Default::default();
-        Values { operator, secret_parent, context: base.clone(), base, read, budget, steps, waiting }
+        Values { operator, secret_parent, context: base.clone(), base, read, budget, clock, steps, waiting }
     }
 
     /// A live object as templates read it.
@@ -116,6 +119,19 @@ impl<'a> Values<'a> {
 
     pub fn budget(&mut self) -> &mut Budget {
         &mut self.budget
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.clock
+    }
+
+    /// How many steps have been evaluated.
+    pub fn progress(&self) -> usize {
+        self.steps.len()
+    }
+
+    pub fn is_unready(&self, step: StepIndex) -> bool {
+        self.steps.get(step).is_none_or(|step| step.is_unready)
     }
 
     /// Adds what the next step gave.
@@ -260,7 +276,7 @@ impl<'a> Values<'a> {
             object.into_iter().flat_map(|it| patch::of_rule(rule, it)).for_each(|fields| fields.hide(json));
         };
         hide(&mut parent);
-        self.context = context::of_parent(parent, self.operator);
+        self.context = context::of_parent(parent, self.operator).with_clock(&self.clock);
         let (waiting, mut given) = (self.waiting.len(), Vec::new());
         for (index, step) in rule.steps[..self.steps.len()].iter().enumerate() {
             given.push(match &step.action {
@@ -309,7 +325,7 @@ impl<'a> Values<'a> {
     fn edited(&self, secret: &dyn Fn(&mut Value), reached: &dyn Fn(&mut Value), budget: &mut Budget) -> Context {
         let parent = self.secret_parent.clone().map(|mut parent| {
             secret(&mut parent);
-            context::of_parent(parent, self.operator)
+            context::of_parent(parent, self.operator).with_clock(&self.clock)
         });
         let parent = parent.map(|it| if self.base.is_lenient() { it.lenient() } else { it });
         let (mut context, mut given) = (parent.unwrap_or_else(|| self.base.clone()), Vec::new());

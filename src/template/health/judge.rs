@@ -43,6 +43,11 @@ impl Criteria {
     }
 
     pub fn judge(&self, live: &Arc<Object>) -> Verdict {
+        self.judge_in(live, &Context::default())
+    }
+
+    /// A rule's `health` may ask the context's clock.
+    pub fn judge_in(&self, live: &Arc<Object>, context: &Context) -> Verdict {
         let native = Verdict { health: live.health.clone(), source: Source::BuiltIn };
         if self.is_empty() || live.meta().is_deleting() {
             return native;
@@ -51,7 +56,7 @@ impl Criteria {
         checks.into_iter().fold(native, |below, (check, source)| {
             let Some(Check { ready, failed }) = check else { return below };
             let layer = Layer { ready: ready.as_ref(), failed: failed.as_ref(), source };
-            layer.judge(live, below, &Context::default(), &mut Budget::default())
+            layer.judge(live, below, context, &mut Budget::default())
         })
     }
 }
