@@ -1,5 +1,6 @@
 //! A parent whose own writes keep changing what it renders, as when a child reads its own `resourceVersion`.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
@@ -74,6 +75,8 @@ pub(super) fn inputs(
             condition.hash(&mut hasher);
         }
     }
+    // A set, since a child may be read twice, or only by a lookup while its write is held back.
+    let mut of_children = BTreeSet::new();
     for object in read {
         let meta = object.meta();
         match meta.stamp().filter(|stamp| identity.is_our_stamp(stamp)) {
@@ -81,7 +84,7 @@ pub(super) fn inputs(
             Some(_) => {
                 let mut status = object.to_json()["status"].take();
                 status.as_object_mut().map(|status| status.remove("observedGeneration"));
-                (status, &object.managed.last_editor).hash(&mut hasher);
+                of_children.insert((status.to_string(), &object.managed.last_editor));
             }
             None if patch::of_rule(identity.rule, object).next().is_some() => {
                 let mut json = unpatched(object);
@@ -93,6 +96,7 @@ pub(super) fn inputs(
             None => object.version.hash(&mut hasher),
         }
     }
+    of_children.hash(&mut hasher);
     hasher.finish() as u32
 }
 
