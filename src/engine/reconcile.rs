@@ -48,7 +48,7 @@ impl Reconciler {
         let began = Instant::now();
         let mut memory = controller.parents.take_memory(name);
         memory.departed.extend(deleted);
-        memory.cascade = controller.watches.of_parents().find_map(|watch| watch.cascade(name));
+        memory.propagation = controller.watches.of_parents().find_map(|watch| watch.propagation(name));
         let is_watched = controller.watches.of_parents().any(|watch| watch.cached(name).is_some());
         let input = Input {
             operator: &controller.operator,

@@ -11,7 +11,7 @@ use super::readers::{Readers, Term};
 use crate::cluster::{Cache, Notice, Shift};
 use crate::kinds::{Health, Kind};
 use crate::object::{Name, Object};
-use crate::plan::{Cascade, Query};
+use crate::plan::{Cascade, Propagation, Query};
 
 /// What a watch is for, which decides whom its changes enqueue.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -42,7 +42,7 @@ struct State {
     /// By the hash of the name's term. A change takes the cell away, so a fetch that it overtook is not kept.
     fetched: HashMap<u64, (Name, Arc<Fetch>)>,
     /// How parents are being deleted, of which no trace stays on them.
-    cascades: HashMap<Name, Cascade>,
+    propagations: HashMap<Name, Propagation>,
 }
 
 impl Triggers {
@@ -79,8 +79,8 @@ impl Triggers {
     }
 
     /// How a parent is being deleted, if the watch saw that.
-    pub fn cascade(&self, parent: &Name) -> Option<Cascade> {
-        self.state.lock().cascades.get(parent).copied()
+    pub fn propagation(&self, parent: &Name) -> Option<Propagation> {
+        self.state.lock().propagations.get(parent).copied()
     }
 
     pub fn handle(&self, notice: Notice) {
@@ -123,9 +123,9 @@ impl Triggers {
             Purpose::Parents => {
                 let (name, meta) = (&shift.new.name, shift.new.meta());
                 if shift.gone || !meta.is_deleting() {
-                    state.cascades.remove(name);
-                } else if let Some(cascade) = meta.finalizers.iter().find_map(|finalizer| Cascade::of(finalizer)) {
-                    state.cascades.insert(name.clone(), cascade);
+                    state.propagations.remove(name);
+                } else {
+                    note_deletion(&mut state.propagations, shift);
                 }
                 let is_edit = !shift.gone && shift.old.is_some_and(|old| !old.meta().same_intent(&meta));
                 let lane = if is_edit { Lane::Edit } else { lane };
@@ -151,4 +151,17 @@ impl Triggers {
             }
         }
     }
+}
+
+/// Only the event that begins a deletion is sure to show the garbage collector's finalizer, if there is to be one.
+fn note_deletion(propagations: &mut HashMap<Name, Propagation>, Shift { old, new, listed, .. }: &Shift) {
+    let (old, meta) = (old.map(|old| old.meta()), new.meta());
+    let is_another = old.as_ref().is_some_and(|old| old.uid != meta.uid);
+    if is_another {
+        propagations.remove(&new.name);
+    }
+    let begins = !listed && !is_another && old.is_some_and(|old| !old.is_deleting());
+    let cascade = meta.finalizers.iter().find_map(|finalizer| Cascade::of(finalizer));
+    let propagation = cascade.map(Propagation::from).or(begins.then_some(Propagation::Background));
+    propagations.extend(propagation.map(|it| (new.name.clone(), it)));
 }

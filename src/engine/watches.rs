@@ -11,7 +11,7 @@ use super::readers::Term;
 use super::triggers::{Purpose, Triggers};
 use crate::cluster::{Cache, Client, Index, Informer, Mode, Namespaces, Scope, parent_term};
 use crate::object::{Failure, FailureKind, Name, Object, Request, Resource, Selector, Verb};
-use crate::plan::{Cascade, Query};
+use crate::plan::{Propagation, Query};
 use crate::rule::{Find, Lookup, Rule};
 
 pub struct Watches {
@@ -121,8 +121,17 @@ impl Watch {
     }
 
     /// How a parent is being deleted, if this watch saw that.
-    pub fn cascade(&self, parent: &Name) -> Option<Cascade> {
-        self.triggers.cascade(parent)
+    pub fn propagation(&self, parent: &Name) -> Option<Propagation> {
+        self.triggers.propagation(parent)
+    }
+
+    /// Takes in the reply to a write. A parent's deletion is left to the watch, since the events that a reply
+    /// overtakes are dropped, and one of them tells how it was deleted.
+    pub fn overlay(&self, object: &Arc<Object>) {
+        let is_news = || self.cached(&object.name).is_none_or(|held| !held.meta().is_deleting());
+        if self.purpose() != Purpose::Parents || !object.meta().is_deleting() || !is_news() {
+            self.informer.overlay(object);
+        }
     }
 }
 

@@ -154,7 +154,7 @@ impl World for Live<'_> {
             Some(object) => Fetched { object, managed_fields: Vec::new() },
             None => {
                 let fetched = reply.read()?;
-                self.held().filter(holds).for_each(|watch| watch.informer.overlay(&fetched.object));
+                self.held().filter(holds).for_each(|watch| watch.overlay(&fetched.object));
                 fetched
             }
         };

@@ -97,6 +97,50 @@ fn apply(live: &mut Value, written: &Value, owners: Owners) {
     }
 }
 
+/// Takes out of `live` each field that an apply of `manifest` would set, but for the keys of list items.
+pub(crate) fn remove_written(live: &mut Value, entries: &[Value], manifest: &Value) {
+    /// Whether anything is left of it.
+    fn stays(live: &mut Value, written: &Value, owners: Owners, keys: &[String]) -> bool {
+        // Of a list that nobody manages, only its items can tell.
+        let is_named = json::items(written).first().is_some_and(|item| item.get("name").is_some());
+        let guess = || (is_named && !owners.is_atomic()).then(|| vec!["name".to_owned()]);
+        match (live, written, owners.list_keys().or_else(guess)) {
+            (_, Value::Null, _) => true,
+            (Value::Object(fields), Value::Object(_), _) if !owners.is_atomic() && !fields.is_empty() => {
+                let inner = |key: &str| owners.at(&format!("f:{key}"));
+                fields.retain(|key, field| keys.contains(key) || stays(field, &written[key], inner(key), &[]));
+                !fields.is_empty()
+            }
+            (Value::Array(items), Value::Array(all), Some(keys)) => {
+                for item in items {
+                    let written = all.iter().find(|it| is_same_item(it, item, &keys)).unwrap_or(&Value::Null);
+                    let owners = owners.at(&member_of(item, &keys));
+                    stays(item, written, owners, &keys);
+                }
+                true
+            }
+            _ => false,
+        }
+    }
+    let [ours, theirs] = field_sets(entries);
+    let [ours, theirs] = [&ours, &theirs].map(|set| Some(set).filter(|set| **set != json!({})));
+    stays(live, manifest, Owners { ours, theirs }, &[]);
+}
+
+/// Copies one field to a manifest, with the keys of the list items on the way.
+pub(super) fn copy(from: &Value, to: &mut Value, members: &[String]) {
+    let Some((member, rest)) = members.split_first() else { return to.clone_from(from) };
+    let Some(part) = step(from, member) else { return };
+    if step(to, member).is_none() {
+        match member.split_at_checked(2) {
+            Some(("f:", name)) => json::merge(to, json!({name: {}})),
+            Some((_, key)) => *to = json::items(to).iter().cloned().chain(serde_json::from_str(key).ok()).collect(),
+            None => {}
+        }
+    }
+    value_at_mut(to, &members[..1]).into_iter().for_each(|slot| copy(part, slot, rest));
+}
+
 /// A field or list item that our apply lacks and would leave in place.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Extra {
@@ -258,6 +302,25 @@ mod tests {
         let ports = json!([{"port": 80, "protocol": "TCP"}, {"port": 81, "protocol": "TCP"}]);
         let expected = json!({"spec": {"ports": ports, "selector": {"b": "2"}, "defaulted": 2, "added": 3}});
         assert_eq!(applied(&live(), &entries(), &manifest()), expected);
+    }
+
+    #[test]
+    fn what_an_apply_sets_is_removed_but_for_the_keys_of_items() {
+        let table = [
+            (json!({"added": 3, "new": 1}), json!({"added": null})),
+            (json!({"selector": {"b": "2"}}), json!({"selector": null})),
+            (
+                json!({"ports": [{"port": 80, "name": "new"}]}),
+                json!({"ports": [{"port": 80, "protocol": "TCP"}, {"port": 81, "protocol": "TCP"}]}),
+            ),
+        ];
+        for (written, change) in table {
+            let (mut rest, mut expected) = (live(), live());
+            remove_written(&mut rest, &entries(), &json!({"spec": written}));
+            json::merge(&mut expected["spec"], change);
+            json::drop_nulls(&mut expected);
+            assert_eq!(rest, expected, "{written}");
+        }
     }
 
     #[test]

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::digest::Digest;
 use super::fields::{hash_owned, selects};
-use super::json;
+use super::{json, merge};
 
 /// Followed by the rule's name and a slash.
 const MANAGER_PREFIX: &str = "bylaw/";
@@ -48,6 +48,21 @@ impl Patched {
     pub fn hide(&self, object: &mut Value) {
         remove(object, &serde_json::from_str(&self.alone).unwrap_or_default());
     }
+}
+
+/// The fields of a manager that lie on or under these paths, as a manifest. A list item that it has alone is left out,
+/// since that goes whole.
+pub(crate) fn required(live: &Value, entries: &[Value], manager: &str, paths: &[Vec<&str>]) -> Value {
+    let (own, others): (Vec<_>, Vec<_>) = entries.iter().partition(|it| it["manager"] == manager);
+    let mut manifest = json!({});
+    for members in own.iter().flat_map(|entry| merge::leaves(&entry["fieldsV1"])) {
+        let is_named = paths.iter().any(|path| merge::field_names(&members).starts_with(path));
+        let item = members.iter().rposition(|member| member.starts_with("k:")).map(|last| &members[..=last]);
+        if is_named && item.is_none_or(|item| others.iter().any(|other| merge::has(&other["fieldsV1"], item))) {
+            merge::copy(live, &mut manifest, &members);
+        }
+    }
+    manifest
 }
 
 fn is_leaf(set: &Value) -> bool {

@@ -26,6 +26,8 @@ pub(crate) const GENERATED_ANNOTATION: &str = "bylaw.dev/generated";
 pub(crate) const ROTATED_ANNOTATION: &str = "bylaw.dev/rotated";
 /// On a parent: the tokens of the `once` Jobs that may run again, separated by commas.
 pub(crate) const RERUN_ANNOTATION: &str = "bylaw.dev/rerun";
+/// On a parent that was deleted in a way that nobody saw: `delete` or `orphan`, for its children.
+pub(crate) const CASCADE_ANNOTATION: &str = "bylaw.dev/cascade";
 pub const PAUSED_ANNOTATION: &str = "bylaw.dev/paused";
 
 /// The key of a Secret that holds a generated value from before its last rotation.

@@ -18,16 +18,16 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::desired::{Desired, Disposal, live_hash, rendered_hash, uid_hash};
-use super::expand::check_name;
+use super::expand::recorded_resource;
 use super::inventory::{Candidate, Inventory, Pending};
 use super::journal::{Deletion, Journal, Notice};
 use super::ownership::{Identity, sealed_stamp};
 use super::parent::Parent;
 use super::problem::{Detail, Finding, Obstacle, StepIndex, Stop, Subject};
 use super::record::Entry;
-use super::stored::Notes;
+use super::stored::{Notes, Propagation};
 use super::world::fetch;
-use super::{Cascade, Reason, Verdict, World, marks, successor, usage};
+use super::{Reason, Verdict, World, marks, successor, usage};
 use crate::kinds::Health;
 use crate::object::stamp::OWNED_LABEL;
 use crate::object::{Failure, FailureKind, Meta, Object, Request, Resource, Verb};
@@ -182,7 +182,7 @@ pub(super) fn on_release(candidates: Vec<Candidate>) -> Vec<Candidate> {
 
 /// Whether a deleted parent is to leave all as it is. If nobody saw how it was deleted, a child tells: only an orphan
 /// deletion takes its owner reference away.
-pub(super) fn is_orphaning(parent: &Identity, cascade: Option<Cascade>, candidates: &[Candidate]) -> bool {
+pub(super) fn is_orphaning(parent: &Identity, seen: Option<Propagation>, candidates: &[Candidate]) -> bool {
     let was_orphaned = |it: &Candidate| {
         let is_stripped = |object: &Arc<Object>| {
             let meta = object.meta();
@@ -190,7 +190,7 @@ pub(super) fn is_orphaning(parent: &Identity, cascade: Option<Cascade>, candidat
         };
         parent.can_own(&it.name) && it.seen.as_ref().is_some_and(is_stripped) && may_go(parent, it)
     };
-    cascade == Some(Cascade::Orphan) || candidates.iter().any(was_orphaned)
+    seen == Some(Propagation::Orphan) || candidates.iter().any(was_orphaned)
 }
 
 /// What the engine deletes with a parent that is not orphaning: every child if they go in order, and else those that
@@ -253,14 +253,7 @@ impl<W: World> Deleter<'_, '_, W> {
     /// Deletes a candidate, if it is provably ours.
     pub async fn prune(&mut self, candidate: &Candidate, grounds: Grounds) -> Result<Pruned, Stop> {
         let (Candidate { kind, name, id, .. }, parent) = (candidate, self.parent.identity());
-        let resource = match self.world.resource(kind).await {
-            Err(failure) if failure.kind == FailureKind::KindMissing => return Ok(Pruned::Done),
-            resource => resource?,
-        };
-        // Whoever can edit the parent can edit its record, so it must not lead the engine to odd places.
-        if check_name(&resource, name).is_err() || resource.namespaced == name.namespace().is_empty() {
-            return Ok(Pruned::Done);
-        }
+        let Some(resource) = recorded_resource(self.world, kind, name).await? else { return Ok(Pruned::Done) };
         let (mut seen, mut attempts) = (candidate.seen.clone(), 0);
         let last = loop {
             let object = match seen.take() {

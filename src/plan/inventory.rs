@@ -8,7 +8,7 @@ use super::ownership::Identity;
 use super::patch_inventory::PatchInventory;
 use super::problem::StepIndex;
 use super::record::{Entry, Finished, Key};
-use super::stored::{Kept, Notes, Run, Stored, Teardown};
+use super::stored::{Kept, Notes, Run, SeenDeletion, Stored, Teardown};
 use super::{job, kept};
 use crate::kinds::{Health, Kind};
 use crate::object::stamp::ORDERED_LABEL;
@@ -65,6 +65,7 @@ pub(super) struct Inventory {
     own_ready: Vec<String>,
     pub patches: PatchInventory,
     pub teardown: Option<Teardown>,
+    pub deletion: Option<SeenDeletion>,
 }
 
 impl Inventory {
@@ -81,6 +82,7 @@ impl Inventory {
                 earlier.as_mut().map(|it| std::mem::take(&mut it.extras.patches)).unwrap_or_default(),
             ),
             teardown: earlier.as_ref().and_then(|it| it.extras.teardown.clone()),
+            deletion: earlier.as_ref().and_then(|it| it.extras.deletion.clone()),
             claimed: HashSet::new(),
             pending: Vec::new(),
             needs_finalizer: false,
@@ -112,6 +114,7 @@ impl Inventory {
         stored.extras.patches = self.patches.entries().cloned().collect();
         stored.extras.dependents = if rule.is_ordered() { self.dependents(rule) } else { Dependents::default() };
         stored.extras.teardown.clone_from(&self.teardown);
+        stored.extras.deletion.clone_from(&self.deletion);
         stored
     }
 

@@ -48,6 +48,8 @@ pub(super) enum Notice {
     FinalizeSkipped(Skip),
     /// With what it was waiting for.
     FinalizeTimedOut(Finding),
+    /// A patch could not be withdrawn whole, for this refusal.
+    FieldsLeft(Finding),
     /// This object of a step was deleted to be made again.
     Replaced(StepIndex, Name),
     /// These keys of a Secret were lost, and have new values.
@@ -301,6 +303,10 @@ impl<'a> Journal<'a> {
             Notice::FinalizeTimedOut(it) => {
                 ("FinalizeTimedOut", format!("finalize.timeout has passed, so the parent is let go ({})", cause(it)))
             }
+            Notice::FieldsLeft(it) => (
+                "FieldsLeft",
+                format!("a patched value stays, since its object is not valid without it ({})", cause(it)),
+            ),
             Notice::ServedByAnother => (
                 "Contested",
                 format!(

@@ -52,6 +52,17 @@ impl Unmasked<Failure> {
         refusal::may_have_been_stored(&self.0)
     }
 
+    /// The fields that the server's own validation refused. They are not for showing, since a key may be data.
+    pub fn invalid_fields(&self) -> Vec<Vec<&str>> {
+        refusal::invalid_fields(&self.0)
+    }
+
+    /// Whether an apply was refused for the fields of these managers, and of no other.
+    pub fn conflicts_only_with(&self, managers: &[String]) -> bool {
+        let rivals = refusal::conflicting_managers(&self.0);
+        !rivals.is_empty() && rivals.iter().all(|rival| managers.iter().any(|manager| manager == rival))
+    }
+
     /// Whether a webhook or an admission policy refused.
     pub fn is_denial(&self) -> bool {
         refusal::denial(&self.0).is_some()

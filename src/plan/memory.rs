@@ -9,7 +9,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::feedback::Rounds;
 use super::record::Key;
 use super::rivalry::Rivalry;
-use super::stored::Stored;
+use super::stored::{Propagation, Stored};
 use crate::object::Object;
 
 /// Repairs in quick succession that are not slowed.
@@ -42,6 +42,15 @@ impl Cascade {
     }
 }
 
+impl From<Cascade> for Propagation {
+    fn from(cascade: Cascade) -> Propagation {
+        match cascade {
+            Cascade::Orphan => Propagation::Orphan,
+            Cascade::Foreground => Propagation::Foreground,
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Memory {
     /// The record that could not be written, with the UID of its parent.
@@ -50,6 +59,8 @@ pub struct Memory {
     pub departed: Vec<Arc<Object>>,
     /// How the parent is being deleted. The finalizer that says so may be gone before any plan sees it.
     pub cascade: Option<Cascade>,
+    /// The same from a watch, which also knows a deletion in the background if it saw the parent just before.
+    pub(crate) propagation: Option<Propagation>,
     /// Status writes in a row of which the server did not keep all.
     pub(super) dropped_writes: u8,
     pub(super) rivalry: Option<Rivalry>,

@@ -9,9 +9,10 @@ use super::Verdict;
 use super::ownership::Identity;
 use super::problem::{Detail, Rival, StepIndex};
 use super::record::{Entry, Key};
+use crate::kinds::Kind;
 use crate::object::digest::{Digest, hex};
 use crate::object::patched::{self, Patched};
-use crate::object::{Name, Object, Resource};
+use crate::object::{Name, Object, Resource, json, merge};
 use crate::rule::{PATCH_PREFIX, Rule};
 
 /// A field manager's name may have 128 characters, and a rule's name and an id 63 each.
@@ -51,6 +52,17 @@ impl DesiredPatch {
         join(&mut self.manifest, other.manifest)
     }
 
+    /// The manifest without what only names the target.
+    fn fields(&self) -> Value {
+        let mut fields = self.manifest.clone();
+        json::merge(
+            &mut fields,
+            json!({"apiVersion": null, "kind": null, "metadata": {"name": null, "namespace": null}}),
+        );
+        json::drop_nulls(&mut fields);
+        fields
+    }
+
     /// The hashes that the record keeps once this is applied to that object: of what was sent, and of what is there.
     pub fn hashes(&self, parent: &Identity, target: &Object) -> [String; 2] {
         let (uid, manager) = (target.meta().uid, manager(parent, &parent.rule.name, &self.id));
@@ -88,9 +100,39 @@ pub(super) fn manager(parent: &Identity, rule: &str, id: &str) -> String {
     patched::manager(rule, &format!("{}/{hash}", &id[..id.floor_char_boundary(MAX_ID_IN_MANAGER)]))
 }
 
+/// The same patch's managers under the rule's former names.
+pub(super) fn former_managers(parent: &Identity, id: &str) -> Vec<String> {
+    parent.rule.names().skip(1).map(|rule| manager(parent, rule, id)).collect()
+}
+
 /// What this rule's patches have set on an object, for whichever parent.
 pub(super) fn of_rule<'a>(rule: &'a Rule, object: &'a Object) -> impl Iterator<Item = &'a Patched> {
     object.patches.iter().filter(|it| rule.names().any(|name| name == it.rule()))
+}
+
+/// The fields that a patch is about to set on an object that its templates read.
+pub(super) struct Taken<'a> {
+    pub desired: &'a DesiredPatch,
+    /// The target's `managedFields`.
+    pub managers: Vec<Value>,
+}
+
+impl Taken<'_> {
+    /// Whether the rule's patches see any of them on the target now.
+    pub fn is_seen(&self, rule: &Rule, target: &Object) -> bool {
+        let mut seen = target.to_json();
+        of_rule(rule, target).for_each(|fields| fields.hide(&mut seen));
+        let mut rest = seen.clone();
+        self.hide(&mut rest);
+        rest != seen
+    }
+
+    /// Takes them out of an object's JSON, if that is the target.
+    pub fn hide(&self, object: &mut Value) {
+        if Name::of(object) == self.desired.name && Kind::of(object).same_as(&self.desired.resource.kind) {
+            merge::remove_written(object, &self.managers, &self.desired.fields());
+        }
+    }
 }
 
 /// All that is known about one wanted patch.
@@ -157,7 +199,7 @@ mod tests {
             let managers =
                 json!([{"manager": manager(parent, "widget", "patches.p"), "operation": "Apply", "fieldsV1": fields}]);
             let mut object = json!({"metadata": {"uid": "u", "managedFields": managers}, "data": {"a": "1"}});
-            crate::object::json::merge(&mut object, more);
+            json::merge(&mut object, more);
             Some(Object::new(object))
         };
         let [applied, live] = wanted.hashes(parent, &target(json!({})).unwrap());

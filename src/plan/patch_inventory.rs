@@ -6,7 +6,7 @@ use super::ownership::Identity;
 use super::patch::DesiredPatch;
 use super::record::{Entry, Key};
 use super::stored::PatchEntry;
-use crate::object::Object;
+use crate::object::{Name, Object};
 
 /// A patch's id, and its target.
 type PatchKey = (String, Key);
@@ -17,7 +17,7 @@ pub(super) struct PatchInventory {
     claimed: HashSet<PatchKey>,
     /// The ids of the patches that have an item whose target is not known.
     unnamed: HashSet<String>,
-    /// Whether a wanted patch is not in place, for another reason than a conflict.
+    /// Whether a wanted patch is not in place, for another reason than a conflict with one that departs.
     has_unwritten: bool,
 }
 
@@ -69,6 +69,18 @@ impl PatchInventory {
         [entry.applied, entry.live] = desired.hashes(parent, target);
     }
 
+    /// Records that a patch's fields are to stay on this target or, if that is not known, on all.
+    pub fn retain(&mut self, id: &str, target: Option<&Name>) {
+        let is_meant = |it: &Entry| it.id == id && target.is_none_or(|name| it.name() == *name);
+        self.entries.values_mut().for_each(|it| it.retain |= is_meant(&it.target));
+    }
+
+    /// The ids that have left the rule, and still have fields to withdraw from this target.
+    pub fn departing(&self, parent: &Identity, target: Key) -> impl Iterator<Item = &str> {
+        let is_departing = move |it: &&PatchEntry| it.target.key() == target && has_left(parent, &it.target.id);
+        self.entries().filter(is_departing).filter(|it| !it.retain).map(|it| it.target.id.as_str())
+    }
+
     pub fn forget(&mut self, id: &str, target: Key) {
         self.entries.remove(&(id.into(), target));
     }
@@ -76,10 +88,11 @@ impl PatchInventory {
     /// The patches that no step has claimed: those that are known to be unwanted, and those that may still be wanted.
     /// An id that has left the rule may have become any other, which takes its fields over before it goes.
     pub fn unclaimed(&self, parent: &Identity) -> (Vec<PatchEntry>, Vec<PatchEntry>) {
-        let has_left = |id: &str| !parent.rule.patches().any(|(step, _)| step.record_id() == id);
         let unclaimed = self.entries.iter().filter(|(key, _)| !self.claimed.contains(key)).map(|(_, it)| it.clone());
-        unclaimed
-            .partition(|it| !self.unnamed.contains(&it.target.id) && !(self.has_unwritten && has_left(&it.target.id)))
+        unclaimed.partition(|it| {
+            let awaits_successor = self.has_unwritten && has_left(parent, &it.target.id);
+            !self.unnamed.contains(&it.target.id) && !awaits_successor
+        })
     }
 
     /// Whether there is anything to withdraw before the parent goes.
@@ -88,18 +101,22 @@ impl PatchInventory {
     }
 }
 
+fn has_left(parent: &Identity, id: &str) -> bool {
+    !parent.rule.patches().any(|(step, _)| step.record_id() == id)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::kinds::Kind;
-    use crate::object::Name;
     use crate::plan::testing::Family;
 
     #[test]
     fn a_patch_is_unwanted_only_when_no_step_may_still_want_its_fields() {
         let family = Family::new("patches: {a: {template: {apiVersion: v1, kind: ConfigMap}}}");
         let entry = |id| Entry::blank(id, &Kind::new("v1", "ConfigMap"), &Name::new("n", "x"));
-        let table: [(&dyn Fn(&mut PatchInventory), _); 4] = [
+        type Adjust<'a> = &'a dyn Fn(&mut PatchInventory);
+        let table: [(Adjust, _); 4] = [
             (&|_| {}, "patches.a patches.left"),
             (&|it| it.claim("patches.a", entry("").key()), "patches.left"),
             (&|it| it.note_unwritten(), "patches.a"),

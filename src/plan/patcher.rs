@@ -1,22 +1,23 @@
 //! Applying one step's patches, and withdrawing a patch.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::expand::{Evaluated, Items, PatchTemplate, Values, check_name};
+use super::expand::{Evaluated, Expansion, Items, PatchTemplate, Values, recorded_resource};
 use super::inventory::Inventory;
-use super::journal::Journal;
+use super::journal::{Journal, Notice};
+use super::mask::Unmasked;
 use super::parent::{Finalizer, Parent};
-use super::patch::{self, Action, DesiredPatch, Situation};
-use super::problem::{Detail, StepIndex, Stop, Subject};
+use super::patch::{self, Action, DesiredPatch, Situation, Taken};
+use super::problem::{Detail, Finding, StepIndex, Stop, Subject};
 use super::record::{Entry, Key};
 use super::world::fetch;
 use super::{Memory, Query, Verdict, World};
-use crate::object::{FailureKind, Name, Object, Request, Resource, Verb, json};
-use crate::rule::Patch;
+use crate::object::{Failure, Name, Object, Request, Resource, Verb, json, patched};
+use crate::rule::{Patch, Step};
 use crate::template::RenderError;
 
 pub(super) struct Patcher<'r, 'a, W> {
@@ -27,116 +28,178 @@ pub(super) struct Patcher<'r, 'a, W> {
     pub memory: &'r mut Memory,
 }
 
-impl<W: World> Patcher<'_, '_, W> {
+/// An apply that is due.
+struct Write<'d> {
+    desired: &'d DesiredPatch,
+    target: Arc<Object>,
+    verdict: Verdict,
+}
+
+/// Whether an apply was refused for the fields of these managers, and of no other.
+fn conflicts_only_with(stop: &Stop, managers: &[String]) -> bool {
+    matches!(stop, Stop::Problem(Detail::Request(failure)) if failure.conflicts_only_with(managers))
+}
+
+impl<'a, W: World> Patcher<'_, 'a, W> {
     pub async fn step(&mut self, index: StepIndex, patch: &Patch, values: &mut Values<'_>) -> Result<Evaluated, Stop> {
+        let (step, problems) = (&self.parent.identity().rule.steps[index], self.journal.findings().len());
         if self.parent.is_deleting() {
+            self.retain_unrendered(step, patch, values).await;
             return Ok(Evaluated::default());
         }
-        let (step, problems) = (&self.parent.identity().rule.steps[index], self.journal.findings().len());
-        let whole = values.hide_patches(self.parent.as_templates_see_it(), self.parent.object());
-        let wanted = self.expand(index, patch, values).await;
-        values.restore(whole);
-        let wanted = wanted.inspect_err(|_| self.inventory.patches.note_unnamed(step.record_id()))?;
+        let expansion = self.expand(step, patch, values, &[], self.inventory.patches.claims()).await;
+        if !expansion.as_ref().is_ok_and(|it| it.problems.is_empty()) {
+            self.retain_unrendered(step, patch, values).await;
+        }
+        let expansion = expansion.inspect_err(|_| self.inventory.patches.note_unnamed(step.record_id()))?;
 
         let mut writes = Vec::new();
-        for desired in wanted {
-            if self.parent.input().mode.keep_manifests {
-                self.journal.keep_manifest(&desired.id, desired.manifest.clone());
-            }
-            match self.decide(patch, &desired, values.unready_dependency(step)).await {
-                Ok(Some((target, verdict))) => {
-                    self.inventory.patches.announce(&desired);
-                    writes.push((desired, target, verdict));
-                }
+        for desired in self.claim(index, &expansion)? {
+            match self.decide(patch, desired, values.unready_dependency(step)).await {
+                Ok(Some((target, verdict))) => writes.push(Write { desired, target, verdict }),
                 Ok(None) => {}
-                Err(stop) => self.fail(index, Some(desired.name), stop)?,
+                Err(stop) => self.fail(index, Some(desired.name.clone()), stop)?,
             }
+        }
+        let circular = self.circular(step, patch, values, &expansion, &writes).await;
+        let circular = circular.inspect_err(|_| self.inventory.patches.note_unwritten())?;
+        for Write { desired, .. } in writes.extract_if(.., |it| circular.contains(&it.desired.name)) {
+            let message = "it reads a field that it sets, and a patch does not see its own fields, so it would go on \
+                           to change or delete that value; set another field, or test only whether this one `is none`";
+            self.fail(index, Some(desired.name.clone()), RenderError::new(patch.template.place(), message).into())?;
+        }
+        if self.parent.input().mode.keep_manifests {
+            let shown = self.whole(&expansion).into_iter().filter(|it| !circular.contains(&it.name));
+            shown.for_each(|it| self.journal.keep_manifest(&it.id, it.manifest.clone()));
         }
         if !writes.is_empty() {
+            writes.iter().for_each(|it| _ = self.inventory.patches.announce(it.desired));
             self.prepare().await.inspect_err(|_| self.inventory.patches.note_unwritten())?;
         }
-        for (desired, target, verdict) in writes {
-            if let Err(stop) = self.apply(&desired, target, verdict).await {
-                self.fail(index, Some(desired.name), stop)?;
+        for Write { desired, target, verdict } in writes {
+            match self.apply(desired, target, verdict).await {
+                Ok(()) => {}
+                // The patch that it replaces must go first.
+                Err(stop) if conflicts_only_with(&stop, &self.departing_managers(desired)) => {
+                    self.journal.add_stop(Subject::Step(index, Some(desired.name.clone())), stop)?
+                }
+                Err(stop) => self.fail(index, Some(desired.name.clone()), stop)?,
             }
         }
         Ok(Evaluated { is_unready: self.journal.findings().len() > problems, ..Evaluated::default() })
     }
 
     fn fail(&mut self, index: StepIndex, target: Option<Name>, stop: Stop) -> Result<(), Stop> {
-        // What it conflicts with may be the patch that it replaces.
-        if !stop.is_failure(FailureKind::FieldConflict) {
-            self.inventory.patches.note_unwritten();
-        }
+        self.inventory.patches.note_unwritten();
         Ok(self.journal.add_stop(Subject::Step(index, target), stop)?)
     }
 
-    /// One patch for each target whose items could all be rendered: an apply without one would withdraw its fields.
-    async fn expand(
-        &mut self,
-        index: StepIndex,
-        patch: &Patch,
-        values: &mut Values<'_>,
-    ) -> Result<Vec<DesiredPatch>, Stop> {
-        let (parent, lookup) = (self.parent.identity(), &patch.lookup);
-        let (step, id) = (&parent.rule.steps[index], parent.rule.steps[index].record_id());
-        let contexts =
-            match values.items(step, lookup.each.as_ref(), lookup.when.as_ref(), self.inventory.patches.claims())? {
-                Items::Each(contexts) if contexts.is_empty() => return Ok(Vec::new()),
-                Items::Each(contexts) => contexts,
-                Items::Waiting(presence) => {
-                    return presence.awaited().map_or(Ok(Vec::new()), |it| Err(Detail::Missing(it.clone()).into()));
-                }
-            };
-        let template = PatchTemplate { step, patch, resource: self.world.resource(&lookup.target.kind).await?, parent };
-        let (public_names, outer) = (values.public_names(step), values.context().clone());
-        let (mut wanted, mut incomplete) = (BTreeMap::<Name, DesiredPatch>::new(), HashSet::new());
-        for context in contexts {
-            let is_public = context.as_ref().is_ok_and(|context| public_names.allow(step, context));
-            let rendered = context.as_ref().map_err(Detail::clone).and_then(|context| {
-                let rendered =
-                    public_names.check(step, context).and_then(|()| template.render(context, values.budget()));
-                rendered.and_then(|it| self.check_selector(patch, it)).map_err(|error| values.explain(error, context))
-            });
-            let (name, detail) = match rendered {
-                Ok(desired) => {
-                    let name = desired.name.clone();
-                    self.inventory.patches.claim(&id, desired.key());
-                    let agrees = match wanted.get_mut(&name) {
-                        Some(earlier) => earlier.absorb(desired),
-                        None => wanted.insert(name.clone(), desired).is_none(),
-                    };
-                    if agrees {
-                        continue;
-                    }
-                    (Some(name), Detail::ItemsDisagree)
-                }
-                Err(detail) => {
-                    self.inventory.patches.note_unnamed(id.clone());
-                    let name = template.name(context.as_ref().unwrap_or(&outer), values.budget());
-                    incomplete.extend(name.clone());
-                    (name.filter(|_| is_public), detail)
-                }
-            };
-            incomplete.extend(name.clone());
-            self.fail(index, name, detail.into())?;
-        }
-        Ok(wanted.into_values().filter(|it| !incomplete.contains(&it.name)).collect())
+    /// The managers of this parent's patches of the same target that have left the rule, or have its former name.
+    fn departing_managers(&self, desired: &DesiredPatch) -> Vec<String> {
+        let parent = self.parent.identity();
+        let ids = self.inventory.patches.departing(parent, desired.key());
+        let left = ids.flat_map(|id| parent.rule.names().map(move |rule| patch::manager(parent, rule, id)));
+        left.chain(patch::former_managers(parent, &desired.id)).collect()
     }
 
-    /// A parent that left the selector by its own patch would have that withdrawn, and come back, for ever.
-    fn check_selector(&self, patch: &Patch, desired: DesiredPatch) -> Result<DesiredPatch, RenderError> {
-        let parent = self.parent.identity();
-        if parent.is(&desired.resource.kind, &desired.name) && !desired.retain {
-            let mut patched = serde_json::json!({"metadata": self.parent.json()["metadata"]});
-            json::merge(&mut patched, desired.manifest.clone());
-            if !parent.rule.watch.selector.matches_object(&patched) {
-                let message = "these labels would take the parent out of `watch.selector`, which withdraws them; \
-                               say `delete: retain` if they are to stay";
-                return Err(RenderError::new(patch.template.place(), message));
+    async fn template<'t>(&mut self, step: &'t Step, patch: &'t Patch) -> Result<PatchTemplate<'t>, Stop>
+    where
+        'a: 't,
+    {
+        let resource = self.world.resource(&patch.lookup.target.kind).await?;
+        let parent_labels = self.parent.json()["metadata"]["labels"].clone();
+        Ok(PatchTemplate { step, patch, resource, parent: self.parent.identity(), parent_labels })
+    }
+
+    /// Renders a patch without the fields of the rule's patches, and without those that are to be `taken`. `others` is
+    /// how many targets count against the limit already.
+    async fn expand(
+        &mut self,
+        step: &Step,
+        patch: &Patch,
+        values: &mut Values<'_>,
+        taken: &[Taken<'_>],
+        others: usize,
+    ) -> Result<Expansion, Stop> {
+        let whole = values.hide_patches(self.parent.as_templates_see_it(), self.parent.object(), taken);
+        let expansion = match values.items(step, patch.lookup.each.as_ref(), patch.lookup.when.as_ref(), others) {
+            Ok(Items::Each(contexts)) if contexts.is_empty() => Ok(Expansion::default()),
+            Ok(Items::Each(contexts)) => self.template(step, patch).await.map(|it| it.render_all(contexts, values)),
+            Ok(Items::Waiting(presence)) => {
+                presence.awaited().map_or(Ok(Expansion::default()), |it| Err(Detail::Missing(it.clone()).into()))
+            }
+            Err(detail) => Err(detail.into()),
+        };
+        values.restore(whole);
+        expansion
+    }
+
+    /// Marks the targets as wanted, reports the items that failed, and gives the patches that may be applied.
+    fn claim<'e>(&mut self, index: StepIndex, expansion: &'e Expansion) -> Result<Vec<&'e DesiredPatch>, Stop> {
+        expansion.patches.values().for_each(|it| self.inventory.patches.claim(&it.id, it.key()));
+        if !expansion.unrendered.is_empty() {
+            self.inventory.patches.note_unnamed(self.parent.identity().rule.steps[index].record_id());
+        }
+        for (name, detail) in expansion.problems.iter().cloned() {
+            self.fail(index, name, detail.into())?;
+        }
+        Ok(self.whole(expansion))
+    }
+
+    fn whole<'e>(&self, expansion: &'e Expansion) -> Vec<&'e DesiredPatch> {
+        let is_whole = |it: &&DesiredPatch| expansion.is_whole(&it.name, self.inventory.patches.entry(it).is_some());
+        expansion.patches.values().filter(is_whole).collect()
+    }
+
+    /// The targets whose write would change what the patch renders, since it would no longer see the fields.
+    async fn circular(
+        &mut self,
+        step: &Step,
+        patch: &Patch,
+        values: &mut Values<'_>,
+        expansion: &Expansion,
+        writes: &[Write<'_>],
+    ) -> Result<HashSet<Name>, Stop> {
+        let mut taken = Vec::new();
+        for Write { desired, target, .. } in writes {
+            let is_read = self.parent.identity().is(&desired.resource.kind, &desired.name)
+                || values.observed().iter().any(|it| it.name == target.name && it.meta().uid == target.meta().uid);
+            if is_read {
+                // Only its managers tell which lists are merged by key, and the caches do not keep them.
+                let fetched = fetch(self.world, &desired.resource, &desired.name).await?;
+                let fields = Taken { desired, managers: fetched.map(|it| it.managed_fields).unwrap_or_default() };
+                taken.extend(fields.is_seen(self.parent.identity().rule, target).then_some(fields));
             }
         }
-        Ok(desired)
+        if taken.is_empty() {
+            return Ok(HashSet::new());
+        }
+        // A budget of its own, so that no rule runs out of its budget for this.
+        let budget = std::mem::take(values.budget());
+        let later = self.expand(step, patch, values, &taken, 0).await;
+        *values.budget() = budget;
+        let is_same = match later {
+            Ok(later) => later.is_same_as(expansion),
+            Err(stop @ (Stop::Superseded | Stop::Problem(Detail::Request(_)))) => return Err(stop),
+            Err(_) => false,
+        };
+        Ok(taken.iter().filter(|_| !is_same).map(|it| it.desired.name.clone()).collect())
+    }
+
+    /// Retention needs no template, so it takes effect on a patch that waits or fails, or whose parent is deleted.
+    async fn retain_unrendered(&mut self, step: &Step, patch: &Patch, values: &mut Values<'_>) {
+        let Some(delete) = patch.delete.as_ref().filter(|_| patch.has_templated_delete()) else { return };
+        let template = self.template(step, patch).await.ok();
+        // A name that is rendered without what it reads may be another object's.
+        let template = template.filter(|_| values.presence(&step.inputs.steps).awaited().is_none());
+        let whole = values.hide_patches(self.parent.as_templates_see_it(), self.parent.object(), &[]);
+        for (context, said) in values.retentions(step, patch.lookup.each.as_ref(), delete) {
+            if said == Some(true) {
+                let target = template.as_ref().and_then(|it| it.name(&context, values.budget()));
+                self.inventory.patches.retain(&step.record_id(), target.as_ref());
+            }
+        }
+        values.restore(whole);
     }
 
     /// The target and the write, if one is due.
@@ -200,7 +263,8 @@ impl<W: World> Patcher<'_, '_, W> {
         let manager = patch::manager(parent, &parent.rule.name, &desired.id);
         let mut result = self.send(resource, &desired.name, desired.body(&before), &manager, desired.force).await;
         // The same patch, under a former name of the rule, goes once this one shares its fields or clashes with them.
-        if result.as_ref().err().is_none_or(|stop| stop.is_failure(FailureKind::FieldConflict))
+        let former = patch::former_managers(parent, &desired.id);
+        if result.as_ref().err().is_none_or(|stop| conflicts_only_with(stop, &former))
             && self.withdraw_as(parent.rule.names().skip(1), &desired.id, resource, &before).await?
         {
             result = self.send(resource, &desired.name, desired.body(&before), &manager, desired.force).await;
@@ -255,22 +319,41 @@ impl<W: World> Patcher<'_, '_, W> {
             // A cache that lags could show a parent from before it wanted this patch.
             self.parent.confirm(self.world).await?;
             self.parent.store_admission(self.world).await?;
-            self.send(resource, &target.name, patch::withdrawal(resource, target), manager, false).await?;
+            match self.send(resource, &target.name, patch::withdrawal(resource, target), manager, false).await {
+                Err(Stop::Problem(Detail::Request(refusal))) if !refusal.invalid_fields().is_empty() => {
+                    self.withdraw_rest(resource, &target.name, manager, &refusal).await?;
+                    let subject = Subject::Withdrawing(resource.kind.clone(), target.name.clone());
+                    let detail = Detail::Request(refusal);
+                    self.journal.warn(&Notice::FieldsLeft(Finding { subject, reason: detail.reason(), detail }));
+                }
+                result => drop(result?),
+            }
         }
         Ok(!managers.is_empty())
+    }
+
+    /// Withdraws all but the fields that the target is not valid without. Their old values are lost, so no wait helps.
+    async fn withdraw_rest(
+        &mut self,
+        resource: &Arc<Resource>,
+        name: &Name,
+        manager: &str,
+        refusal: &Unmasked<Failure>,
+    ) -> Result<(), Stop> {
+        let Some(target) = fetch(self.world, resource, name).await? else { return Ok(()) };
+        let mut body = patch::withdrawal(resource, &target.object);
+        let (live, paths) = (target.object.to_json(), refusal.invalid_fields());
+        json::merge(&mut body, patched::required(&live, &target.managed_fields, manager, &paths));
+        match self.send(resource, name, body, manager, false).await {
+            Err(Stop::Problem(Detail::Request(refusal))) if !refusal.invalid_fields().is_empty() => Ok(()),
+            result => result.map(drop),
+        }
     }
 
     /// Takes a recorded patch's fields off its target, if that is still there.
     pub async fn withdraw(&mut self, entry: &Entry) -> Result<(), Stop> {
         let (parent, name) = (self.parent.identity(), &entry.name());
-        let resource = match self.world.resource(&entry.kind()).await {
-            Err(failure) if failure.kind == FailureKind::KindMissing => return Ok(()),
-            resource => resource?,
-        };
-        // Whoever can edit the parent may be able to edit its record, so that must not lead the engine to odd places.
-        if check_name(&resource, name).is_err() || resource.namespaced == name.namespace().is_empty() {
-            return Ok(());
-        }
+        let Some(resource) = recorded_resource(self.world, &entry.kind(), name).await? else { return Ok(()) };
         let target = match parent.is(&resource.kind, name) {
             true => Some(self.parent.input().parent.clone()),
             false => fetch(self.world, &resource, name).await?.map(|fetched| fetched.object),

@@ -84,6 +84,8 @@ pub(super) enum Detail {
     Paused,
     /// Children must be deleted while the parent is paused.
     DeletionPaused,
+    /// Nothing tells whether the parent was deleted with `--cascade=orphan`.
+    PropagationUnknown,
     RenderedTwice,
     /// Two items of a patch's `for` set one field of one object differently.
     ItemsDisagree,
@@ -183,6 +185,7 @@ impl Detail {
                 Reason::Conflict
             }
             Detail::Contested(..) | Detail::RivalEngine(_) | Detail::Feedback => Reason::Contested,
+            Detail::PropagationUnknown => Reason::FinalizeFailed,
             Detail::Finalizing => Reason::Finalizing,
             Detail::RolloutHalted(_) => Reason::RolloutHalted,
             Detail::LaterRecord(_) => Reason::RecordUnreadable,

@@ -47,7 +47,8 @@ pub(super) fn is_withdrawn(parent: &Identity, entry: &PatchEntry, grounds: Groun
     let is_retained =
         entry.retain || patches.any(|(step, it)| it.is_always_retained() && step.record_id() == entry.target.id);
     let is_deleted = matches!(grounds, Grounds::ParentDeleted | Grounds::Teardown);
-    !is_retained && !(is_deleted && parent.is(&entry.target.kind(), &entry.target.name()))
+    let goes_with_parent = is_deleted && parent.is(&entry.target.kind(), &entry.target.name());
+    !is_retained && !goes_with_parent
 }
 
 /// The items, each after all that depend on it, and for each id all that do.

@@ -18,7 +18,7 @@ use super::prune::{Progress, Pruner, Removal};
 use super::report::{self, Reporter};
 use super::steps::Steps;
 use super::stored::{Listed, Stored};
-use super::{Input, Memory, Outcome, Reason, State, Turn, World, feedback, lineage, rollout, witness};
+use super::{Input, Memory, Outcome, Reason, State, Turn, World, feedback, lineage, propagation, rollout, witness};
 use crate::rule::Timing;
 
 /// Brings one parent's children and status to what its rule wants, as far as they can be now.
@@ -83,7 +83,9 @@ impl<'a, W: World> Reconcile<'a, W> {
             Ok(record) => self.inventory = Inventory::new(record),
             Err(version) => return Box::pin(self.reporter().refuse_record(version)).await,
         }
-        self.inventory.teardown.take_if(|it| !self.parent.is_deleting() || it.parent != uid_hash(&identity.uid));
+        let is_stale = |parent: &str| !self.parent.is_deleting() || parent != uid_hash(&identity.uid);
+        self.inventory.teardown.take_if(|it| is_stale(&it.parent));
+        self.inventory.deletion.take_if(|it| is_stale(&it.parent));
         self.journal.saw(&rule.watch.kind, input.parent);
         if self.parent.is_deleting() {
             return Box::pin(self.finalize()).await;
@@ -147,8 +149,8 @@ impl<'a, W: World> Reconcile<'a, W> {
         }
         // A preview has not stored the children that this is decided from.
         if identity.rule.is_ordered() && !self.parent.input().mode.assume_ready {
-            let (order, candidates) = (self.inventory.dependents(identity.rule), self.candidates());
-            for (child, is_owned) in witness::changes(identity, &order, &candidates) {
+            let candidates = self.candidates();
+            for (child, is_owned) in witness::changes(identity, &self.inventory, &candidates) {
                 if let Err(stop) = Box::pin(witness::set_owned(self.world, &mut self.parent, child, is_owned)).await {
                     let step = identity.rule.steps.iter().position(|step| step.record_id() == child.id);
                     let subject = step.map_or(Subject::Whole, |step| Subject::Step(step, Some(child.name.clone())));
@@ -238,6 +240,10 @@ impl<'a, W: World> Reconcile<'a, W> {
             (false, false) => Finalizer::Absent,
         };
         let mut stored = self.inventory.record(identity);
+        if !self.parent.is_deleting() {
+            let children = if identity.rule.is_ordered() { self.candidates() } else { Vec::new() };
+            stored.extras.witness = propagation::lasting_witness(identity, &children, stored.extras.witness.as_deref());
+        }
         let declared = report::declare(&self.parent, values.as_deref_mut(), &mut stored.record, &mut self.journal);
         let wake = values.and_then(|values| values.clock().next_change());
         self.journal.wake_at(wake);

@@ -87,6 +87,13 @@ pub(super) fn invalid_fields(failure: &Failure) -> Vec<Vec<&str>> {
     paths.map(|path| keys(path).filter(|key| !matches!(*key, "" | "<nil>")).collect()).collect()
 }
 
+/// The field managers that an apply was refused for.
+pub(super) fn conflicting_managers(failure: &Failure) -> Vec<&str> {
+    static RIVAL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"conflicts? with "((?:[^"\\]|\\.)*)""#));
+    let rivals = RIVAL.captures_iter(&failure.message).filter(|_| failure.kind == FailureKind::FieldConflict);
+    rivals.map(|found| found.extract::<1>().1[0]).collect()
+}
+
 /// By how much a create would exceed a ResourceQuota, for each resource. None for any other refusal.
 pub(super) fn quota_excess(failure: &Failure) -> Option<Vec<(&str, f64)>> {
     static QUOTA: LazyLock<Regex> = LazyLock::new(|| {
@@ -169,6 +176,19 @@ mod tests {
         let tier = json!({"tier": "immutable"});
         assert!(!says_immutable(&refusal(403, &webhook("frozen where the tier is immutable")), &[&tier]));
         assert!(says_immutable(&refusal(422, &server("spec.x: Invalid value: 1: field is immutable")), &[&tier]));
+    }
+
+    #[test]
+    fn a_conflict_names_each_of_its_managers() {
+        for (message, expected) in [
+            (r#"Apply failed with 1 conflict: conflict with "a" using v1: .data.x"#, vec!["a"]),
+            (
+                "Apply failed with 2 conflicts: conflicts with \"a/b\":\n- .x\nconflicts with \"c\":\n- .y",
+                vec!["a/b", "c"],
+            ),
+        ] {
+            assert_eq!(conflicting_managers(&Failure::new(FailureKind::FieldConflict, message)), expected);
+        }
     }
 
     #[test]

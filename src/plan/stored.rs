@@ -56,6 +56,11 @@ pub(crate) struct Extras {
     pub dependents: Dependents,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub teardown: Option<Teardown>,
+    /// Under `finalize.ordered`: hashes of the parent's UID and of a lasting child that has an owner reference.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub witness: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion: Option<SeenDeletion>,
     /// When the parent is next woken. It is for `status` to show; the engine works it out anew.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wake: Option<Timestamp>,
@@ -68,6 +73,23 @@ pub(crate) struct PatchEntry {
     pub target: Entry,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retain: bool,
+}
+
+/// How a parent is deleted.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Propagation {
+    Background,
+    Foreground,
+    Orphan,
+}
+
+/// What an engine saw of the parent's deletion.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SeenDeletion {
+    /// A hash of the parent's UID.
+    pub parent: String,
+    pub propagation: Propagation,
 }
 
 /// That `finalize.children` are done with, and the ordered deletion of the children has begun.
@@ -229,6 +251,7 @@ mod tests {
         let frozen = [
             include_str!("../../tests/offline/frozen/record-options.json"),
             include_str!("../../tests/offline/frozen/record-patches.json"),
+            include_str!("../../tests/offline/frozen/record-deletion.json"),
             include_str!("../../tests/offline/frozen/record-time.json"),
         ];
         let [options, ..] = frozen.map(|text| {

@@ -6,20 +6,27 @@
 
 use std::collections::HashSet;
 
-use super::inventory::Candidate;
+use super::delete::Grounds;
+use super::inventory::{Candidate, Inventory};
 use super::ownership::Identity;
 use super::parent::Parent;
 use super::problem::Stop;
-use super::{World, delete, marks};
+use super::{World, delete, marks, prune};
 use crate::object::stamp::OWNED_LABEL;
 use crate::object::{FailureKind, Request, Verb};
-use crate::rule::Dependents;
 
 /// The children whose owner reference must come (true) or go (false). It comes first, so that there is always one.
-pub(super) fn changes<'c>(parent: &Identity, order: &Dependents, all: &'c [Candidate]) -> Vec<(&'c Candidate, bool)> {
+pub(super) fn changes<'c>(
+    parent: &Identity,
+    inventory: &Inventory,
+    all: &'c [Candidate],
+) -> Vec<(&'c Candidate, bool)> {
+    let order = inventory.dependents(parent.rule);
     let present = all.iter().filter(|it| delete::may_go(parent, it));
     let present: Vec<_> = present.filter_map(|it| Some((it, it.seen.as_ref()?.meta()))).collect();
-    let ids: HashSet<&str> = present.iter().map(|(it, _)| it.id.as_str()).collect();
+    let patches = inventory.patches.entries().filter(|it| prune::is_withdrawn(parent, it, Grounds::Teardown));
+    let ids: HashSet<&str> =
+        present.iter().map(|(it, _)| &it.id).chain(patches.map(|it| &it.target.id)).map(String::as_str).collect();
     let is_free = |it: &Candidate| order.of(&it.id).iter().all(|dependent| !ids.contains(dependent));
     let has_other = present.iter().any(|(it, meta)| !it.is_ordered() && parent.controls(meta));
     let ordered = || present.iter().filter(|(it, meta)| it.is_ordered() && !meta.is_deleting());
@@ -61,7 +68,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::plan::inventory::Inventory;
     use crate::plan::testing::Family;
 
     #[test]
@@ -89,7 +95,7 @@ children:
             let live =
                 patches.iter().enumerate().map(|(step, it)| (family.desired(step).resource, family.live(step, it)));
             let candidates = Inventory::new(None).candidates(live.collect());
-            let changes = changes(parent, &parent.rule.dependents, &candidates);
+            let changes = changes(parent, &Inventory::new(None), &candidates);
             let told = changes.iter().map(|(it, is_owned)| format!("{}{}", if *is_owned { '+' } else { '-' }, it.id));
             assert_eq!(told.collect::<Vec<_>>().join(" "), expected, "{patches:?}");
         }

@@ -6,7 +6,7 @@ use super::Problem;
 use super::mask::{Exposure, Mask};
 use super::problem::{Awaited, Detail, Finding, Holder, Judge, Obstacle, Rival, Subject};
 use super::stored::Listed;
-use crate::object::stamp::RERUN_ANNOTATION;
+use crate::object::stamp::{CASCADE_ANNOTATION, RERUN_ANNOTATION};
 use crate::object::{FailureKind, Name};
 use crate::rule::Rule;
 
@@ -191,6 +191,10 @@ impl Wording<'_> {
             Detail::GoneWithParent => "it is gone, and its parent is being deleted".into(),
             Detail::Paused => "it differs from the rule, and the parent is paused".into(),
             Detail::DeletionPaused => "children must be deleted, and the parent is paused".into(),
+            Detail::PropagationUnknown => format!(
+                "no engine saw whether the parent was deleted with --cascade=orphan, so no child is deleted; \
+                 annotate the parent with {CASCADE_ANNOTATION}=delete or {CASCADE_ANNOTATION}=orphan"
+            ),
             Detail::RenderedTwice => format!("{object} is rendered twice; the first keeps it"),
             Detail::ItemsDisagree => format!(
                 "two items of its `for` give one field or list of {object} different values; build a list with `$for`"

@@ -216,6 +216,10 @@ impl Patch {
         self.template.get("metadata")?.get("name")
     }
 
+    pub(crate) fn has_templated_delete(&self) -> bool {
+        self.delete.as_ref().is_some_and(|tree| tree.as_str().is_none())
+    }
+
     pub(crate) fn is_always_retained(&self) -> bool {
         self.delete.as_ref().and_then(Tree::as_str) == Some("retain")
     }

@@ -46,6 +46,8 @@ fn find_dependents(rule: &mut Rule) {
             let policy = child.delete.as_ref().map(Tree::as_str);
             holds_back |=
                 !child.finalizing && !policy.map_or(child.is_retained_by_default(), |it| it == Some("retain"));
+        } else if let Action::Patch(patch) = &step.action {
+            holds_back |= !patch.is_of_parent && !patch.is_always_retained();
         }
         needs[index].iter().for_each(|&needed| is_needed[needed] |= holds_back);
     }

@@ -32,6 +32,16 @@ fn assert_base_outlasts_top(world: &World, name: &str) {
     world.gone(&base);
 }
 
+/// Deletes a parent, and waits until it no longer shows how.
+#[track_caller]
+fn delete_without_trace(world: &World, parent: &str, propagation: &str) {
+    world.delete_with(parent, propagation);
+    after_collection("the garbage collector to finish", || {
+        let finalizers = world.get(parent)["metadata"]["finalizers"].take();
+        if finalizers == world.parse("[bylaw.dev/$ID]") { Ok(()) } else { Err(finalizers.to_string()) }
+    });
+}
+
 #[test]
 fn a_child_is_pruned_after_those_that_read_it_unless_they_are_retained() {
     let (world, _engine) = serving(CHAIN, "");
@@ -80,17 +90,104 @@ fn an_orphan_deletion_while_the_engine_is_down_deletes_nothing_even_before_the_l
     world.wait("secret/c", "/metadata/labels/bylaw.dev~1owned", "true");
     engine.assert_quiet();
     engine.stop();
-    for parent in ["widget/b", "widget/c"] {
-        world.delete_with(parent, "Orphan");
-        after_collection("the children to be orphaned", || {
-            let finalizers = world.get(parent)["metadata"]["finalizers"].take();
-            if finalizers == world.parse("[bylaw.dev/$ID]") { Ok(()) } else { Err(finalizers.to_string()) }
-        });
-    }
+    ["widget/b", "widget/c"].into_iter().for_each(|parent| delete_without_trace(&world, parent, "Orphan"));
     let engine = world.run();
     ["widget/b", "widget/c"].into_iter().for_each(|parent| world.gone(parent));
     assert!(engine.user.writes().iter().all(|write| write.verb != "delete"));
     ["secret/b", "configmap/b", "secret/c"].into_iter().for_each(|child| drop(world.get(child)));
+}
+
+/// No child has an owner reference, since the last is in another namespace.
+fn without_witness(more: &str, parents: &[&str]) -> (World, Engine) {
+    let world = World::new();
+    world.add_namespace("far");
+    world.widget_rule(&format!(
+        "crd: {{}}
+finalize: {{ordered: true, {more}}}
+children:
+  db: {{template: {{apiVersion: v1, kind: Secret}}}}
+  app: {{after: [db], crossNamespace: true, template: {{apiVersion: v1, kind: ConfigMap, metadata: {{namespace: $NS-far}}}}}}"
+    ));
+    let engine = world.run();
+    for name in parents {
+        world.widget(name, "");
+        world.ready(&format!("widget/{name}"));
+    }
+    (world, engine)
+}
+
+#[track_caller]
+fn assert_asks(world: &World, parent: &str) {
+    world.stalled(parent, "FinalizeFailed", &["bylaw.dev/cascade=delete", "bylaw.dev/cascade=orphan"]);
+}
+
+#[test]
+fn without_a_witness_a_person_decides_on_a_deletion_that_no_engine_saw() {
+    let (world, mut engine) = without_witness("", &["seen", "seen-orphan", "kept", "lost"]);
+    world.delete("widget/seen");
+    world.delete_with("widget/seen-orphan", "Orphan");
+    ["widget/seen", "secret/seen", "widget/seen-orphan"].into_iter().for_each(|object| world.collected(object));
+    engine.stop();
+    delete_without_trace(&world, "widget/kept", "Orphan");
+    world.delete("widget/lost");
+    let engine = world.run();
+    ["widget/kept", "widget/lost"].into_iter().for_each(|parent| assert_asks(&world, parent));
+    engine.assert_quiet();
+    assert!(engine.user.writes().iter().all(|write| write.verb != "delete"));
+    world.patch("widget/kept", "metadata: {annotations: {bylaw.dev/cascade: orphan}}");
+    world.patch("widget/lost", "metadata: {annotations: {bylaw.dev/cascade: delete}}");
+    ["widget/kept", "widget/lost", "secret/lost"].into_iter().for_each(|object| world.gone(object));
+    for child in ["secret/kept", "configmap/kept@$NS-far", "secret/seen-orphan"] {
+        world.get(child);
+    }
+}
+
+#[test]
+fn past_the_timeout_a_parent_in_doubt_goes_and_its_children_stay() {
+    let (world, mut engine) = without_witness("timeout: 2s", &["a"]);
+    engine.stop();
+    world.delete("widget/a");
+    let _engine = world.run();
+    world.warned("widget/a", "FinalizeTimedOut", &["--cascade=orphan"]);
+    world.gone("widget/a");
+    world.survives("secret/a", &world.get("secret/a"));
+}
+
+#[test]
+fn what_an_engine_saw_of_a_deletion_outlasts_it_while_finalize_children_run() {
+    let last = "children: {last: {ready: self.metadata.labels.done, template: {apiVersion: v1, kind: ServiceAccount}}}";
+    let (world, engine) = without_witness(last, &["a", "b"]);
+    world.delete("widget/a");
+    delete_without_trace(&world, "widget/b", "Orphan");
+    ["widget/a", "widget/b"]
+        .into_iter()
+        .for_each(|parent| drop(world.reconciling(parent, "Finalizing", &["children.last"])));
+    drop(engine);
+    for name in ["a", "b"] {
+        world.patch(&format!("serviceaccount/{name}"), "metadata: {labels: {done: 'yes'}}");
+    }
+    let _engine = world.run();
+    ["widget/a", "secret/a", "widget/b"].into_iter().for_each(|object| world.gone(object));
+    world.get("secret/b");
+}
+
+#[test]
+fn a_witness_that_is_gone_speaks_for_a_deletion_unless_it_was_known_to_be_missing() {
+    let (world, mut engine) = serving(&edit(&ordered(""), "finalizers: [$GROUP/slow]", ""), "");
+    world.widget("b", "");
+    world.ready("widget/b");
+    world.patch("widget/b", "metadata: {annotations: {bylaw.dev/paused: 'true'}}");
+    engine.settle();
+    world.delete("configmap/b");
+    world.wait("widget/b", "/status/bylaw/witness", Value::Null);
+    engine.stop();
+    delete_without_trace(&world, "widget/a", "Foreground");
+    delete_without_trace(&world, "widget/b", "Orphan");
+    world.patch("widget/b", "metadata: {annotations: null}");
+    let _engine = world.run();
+    ["widget/a", "secret/a"].into_iter().for_each(|object| world.gone(object));
+    assert_asks(&world, "widget/b");
+    world.get("secret/b");
 }
 
 #[test]

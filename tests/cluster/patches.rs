@@ -199,9 +199,10 @@ fn a_patch_waits_for_what_it_comes_after_and_is_withdrawn_before_that_goes() {
     world.untouched("configmap/shared", &has_data(&world, "{theirs: x}"));
     world.patch("secret/a", "stringData: {up: 'yes'}");
     world.ready("widget/a");
+    world.wait("secret/a", "/metadata/ownerReferences", Value::Null);
     let writes = engine.writes_after(|| {
-        world.delete("widget/a");
-        world.gone("widget/a");
+        world.delete_with("widget/a", "Foreground");
+        world.collected("widget/a");
     });
     let others = writes.iter().map(|it| it.resource.as_str()).filter(|it| ["configmaps", "secrets"].contains(it));
     assert_eq!(Vec::from_iter(others), ["configmaps", "secrets"]);
@@ -226,4 +227,120 @@ fn diff_shows_a_patch_and_its_withdrawal_and_writes_nothing() {
         &["update ConfigMap shared (patches.note of", "-> (none)"],
     );
     assert_eq!(world.get("configmap/shared"), before);
+}
+
+#[test]
+fn a_forced_patch_that_reads_the_field_it_sets_stalls_and_writes_nothing() {
+    let rule = r#"
+crd: {spec: {size: integer}}
+lookups:
+  shared: {apiVersion: v1, kind: ConfigMap, name: shared}
+patches:
+  upper:
+    force: true
+    template: {apiVersion: v1, kind: ConfigMap, metadata: {name: shared}, data: {theirs: "{{ lookups.shared.data.theirs | upper }}"}}
+  cap:
+    force: true
+    if: spec.size > 5
+    template: {apiVersion: $GROUP/v1, kind: Widget, spec: {size: 5}}
+"#;
+    let world = World::new();
+    let target = world.apply(SHARED);
+    world.widget_rule(rule);
+    let _engine = world.run();
+    world.widget("a", "size: 10");
+    let parent =
+        world.stalled("widget/a", "RenderFailed", &["patches.upper", "patches.cap", "reads a field that it sets"]);
+    assert_eq!(parent["spec"]["size"], 10);
+    world.untouched("configmap/shared", &target);
+}
+
+#[test]
+fn a_required_field_stays_when_its_patch_is_withdrawn_but_a_policys_denial_holds_the_parent() {
+    let rule = r#"
+crd: {spec: {pin: boolean | default=true}}
+patches:
+  pin:
+    force: true
+    if: spec.pin
+    template:
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: {annotations: {pinned: "yes"}}
+      spec: {template: {spec: {containers: [{name: app, image: pinned}, {name: sidecar, image: extra}]}}}
+"#;
+    let world = World::new();
+    world.widget_rule(rule);
+    let _engine = world.run();
+    let pods = "{metadata: {labels: {a: b}}, spec: {containers: [{name: app, image: theirs}]}}";
+    for name in ["a", "b", "c"] {
+        let spec = format!("{{replicas: 0, selector: {{matchLabels: {{a: b}}}}, template: {pods}}}");
+        world.apply(&format!("{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: {name}}}, spec: {spec}}}"));
+        world.widget(name, "");
+        world.ready(&format!("widget/{name}"));
+    }
+    world.delete("widget/a");
+    world.widget("b", "pin: false");
+    world.gone("widget/a");
+    world.wait("widget/b", "/metadata/finalizers", Value::Null);
+    for name in ["a", "b"] {
+        world.warned(&format!("widget/{name}"), "FieldsLeft", &["image"]);
+        let left = world.get(&format!("deployment/{name}"));
+        let images = left["spec"]["template"]["spec"]["containers"].as_array().unwrap().iter().map(|it| &it["image"]);
+        assert_eq!(Vec::from_iter(images), ["pinned"]);
+        assert!(left["metadata"]["annotations"]["pinned"].is_null());
+    }
+
+    refuse_changes(&world, "deployment/c", "/metadata/annotations/pinned", "'frozen'");
+    world.delete("widget/c");
+    world.stalled("widget/c", "Invalid|Forbidden", &["withdrawing a patch"]);
+}
+
+#[test]
+fn retention_takes_effect_on_a_patch_that_waits_and_on_a_parent_that_is_deleted_at_once() {
+    let (world, mut engine) = patching(&edit(NOTE, "spec.text", "(spec.text or none) | wait"));
+    world.widget("b", "");
+    world.ready("widget/b");
+    world.widget("b", "text: '', keep: retain");
+    world.wait("widget/b", "/metadata/finalizers", Value::Null);
+    engine.stop();
+    world.widget("a", "keep: retain");
+    ["widget/a", "widget/b"].into_iter().for_each(|parent| world.delete(parent));
+    let _engine = world.run();
+    world.gone("widget/a");
+    has_data(&world, "{theirs: x, a: hello, b: hello}");
+}
+
+#[test]
+fn a_renamed_patch_replaces_the_old_one_unless_a_third_manager_is_in_its_way() {
+    let (world, engine) = patching(NOTE);
+    let renamed = |data: &str| edit(&edit(NOTE, "  note:", "  memo:"), r#""{{ spec.text }}""#, data);
+    engine.reload(|| world.widget_rule(&renamed("new, theirs: ours")));
+    world.stalled("widget/a", "Conflict", &[".data.theirs"]);
+    world.untouched("configmap/shared", &has_data(&world, "{theirs: x, a: hello}"));
+    world.widget_rule(&renamed("new"));
+    has_data(&world, "{theirs: x, a: new}");
+}
+
+#[test]
+fn an_item_whose_target_is_unknown_keeps_its_fields_on_a_target_that_it_shares() {
+    let rule = r#"
+crd: {spec: {second: string, count: string | default="1"}}
+patches:
+  note:
+    for: "item in [{'key': 'a', 'to': 'shared'}, {'key': 'b', 'to': spec.second}]"
+    if: item.key == 'a' or spec.count | int > 0
+    template: {apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ item.to | wait }}"}, data: {"{{ item.key }}": v}}
+"#;
+    let world = World::new();
+    world.apply(SHARED);
+    world.widget_rule(rule);
+    let _engine = world.run();
+    world.widget("a", "second: shared");
+    let target = has_data(&world, "{theirs: x, a: v, b: v}");
+    world.widget("a", "");
+    world.reconciling("widget/a", "Waiting", &["patches.note"]);
+    world.widget("a", "second: shared, count: many");
+    world.stalled("widget/a", "RenderFailed", &["patches.note"]);
+    world.untouched("configmap/shared", &target);
 }

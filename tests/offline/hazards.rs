@@ -203,3 +203,22 @@ fn a_pattern_or_replacement_that_cannot_mean_what_it_says_is_a_warning() {
         assert_warns(&format!("{OWN}vars:\n  a: >-\n    {{{{ metadata.name | regex_replace({arguments}) }}}}"), wanted);
     }
 }
+
+#[test]
+fn a_patch_that_reads_a_field_which_it_sets_is_a_warning() {
+    let steps =
+        "vars: {tier: '{{ metadata.labels.tier }}'}\nlookups: {c: {apiVersion: v1, kind: ConfigMap, name: c}}\n";
+    let (own, other) =
+        ("kind: ServiceAccount, metadata", "kind: ConfigMap, data: {a: '{{ lookups.c.data.a }}'}, metadata");
+    for (keys, kind, metadata, wanted) in [
+        ("", own, "labels: {tier: '{{ vars.tier | lower }}'}", Some("sets `metadata.labels.tier` and reads it")),
+        ("if: parent.metadata.labels.tier == 'a',", own, "labels: {tier: b}", Some("and reads it")),
+        ("if: vars.tier is none,", own, "labels: {tier: b}", None),
+        ("", own, "labels: {copy: '{{ vars.tier }}'}", None),
+        ("", other, "name: c", Some("sets `lookups.c.data.a` and reads it")),
+        ("", other, "name: d", None),
+    ] {
+        let template = format!("template: {{apiVersion: v1, {kind}: {{{metadata}}}}}");
+        assert_warns(&format!("{FOREIGN}{steps}patches: {{p: {{force: true, {keys} {template}}}}}"), wanted);
+    }
+}

@@ -33,6 +33,9 @@ fn a_parent_gets_no_further_through_a_patch_than_the_rule_lets_it() {
         (json!({"name": "../x"}), "cannot be the name"),
         (json!({"annotations": {"bylaw.dev/stamp": "x"}}), "bylaw.dev/stamp"),
         (json!({"annotations": {"bylaw.dev/delete": "cascade"}}), "bylaw.dev/delete"),
+        (json!({"annotations": {"bylaw.dev/paused": "true"}}), "bylaw.dev/paused"),
+        (json!({"labels": {"bylaw.dev/owned": "true"}}), "bylaw.dev/owned"),
+        (json!({"name": "b", "finalizers": ["bylaw.dev/other"]}), "bylaw.dev/other"),
         (json!({"ownerReferences": [{}]}), "ownerReferences"),
         (json!({"finalizers": ["a.example/b"]}), "the parent's finalizers"),
     ] {
@@ -44,10 +47,45 @@ fn a_parent_gets_no_further_through_a_patch_than_the_rule_lets_it() {
 }
 
 #[test]
-fn a_name_that_is_none_does_not_fall_back_on_the_parents() {
-    let set = load(&rule("", "metadata: {name: '{{ spec.target }}'}"));
-    let outcome = plan(&set, &widget(json!({})), &[], Preview::AllChildren);
-    assert_says(&outcome.problems[0].message, &["`metadata.name` is none"]);
+fn a_key_of_the_engines_may_be_written_literally() {
+    let set = load(&rule("", "metadata: {annotations: {bylaw.dev/paused: '{{ spec.paused }}'}}"));
+    assert_eq!(plan(&set, &widget(json!({"paused": "true"})), &[], Preview::AllChildren).problems, []);
+}
+
+#[test]
+fn a_name_or_namespace_that_is_none_does_not_fall_back_on_the_parents() {
+    for (key, spec) in [("name", json!({})), ("namespace", json!({})), ("namespace", json!({"target": ""}))] {
+        let set = load(&rule("", &format!("metadata: {{{key}: '{{{{ spec.target }}}}'}}")));
+        let outcome = plan(&set, &widget(spec), &[], Preview::AllChildren);
+        assert_says(&outcome.problems[0].message, &[&format!("`metadata.{key}` is none")]);
+    }
+}
+
+#[test]
+fn a_patch_that_would_change_by_not_seeing_its_own_fields_is_refused() {
+    let parent = widget(json!({"size": 10, "text": " a ", "args": ["x"], "pods": [{"name": "p", "image": "i"}]}));
+    for (keys, fields, is_refused) in [
+        ("force: true,", "spec: {text: '{{ spec.text | trim }}'}", true),
+        ("", "spec: {text: '{{ spec.text }}'}", true),
+        ("force: true, if: spec.size > 5,", "spec: {size: 5}", true),
+        ("force: true,", "spec: {args: '{{ (spec.args or []) + [1] }}'}", true),
+        (
+            "force: true,",
+            "spec: {pods: [{$for: it in spec.pods, name: '{{ it.name }}', image: '{{ it.image }}'}]}",
+            true,
+        ),
+        ("force: true,", "spec: {pods: [{$for: it in spec.pods, name: '{{ it.name }}', image: mirror}]}", false),
+        ("force: true,", "spec: {size: 5, copy: '{{ spec.text }}'}", false),
+        ("if: spec.tier is none,", "spec: {tier: low}", false),
+    ] {
+        let outcome = plan(&load(&rule(keys, fields)), &parent, &[], Preview::AllChildren);
+        let said = Vec::from_iter(outcome.problems.iter().map(|it| it.message.contains("reads a field that it sets")));
+        assert_eq!(
+            (said, outcome.rendered.is_empty()),
+            (Vec::from_iter(is_refused.then_some(true)), is_refused),
+            "{fields}"
+        );
+    }
 }
 
 #[test]

@@ -86,7 +86,7 @@ fn a_deleted_parent_takes_the_children_elsewhere_unless_it_orphans_them() {
     let far = "  far: {crossNamespace: true, template: {apiVersion: v1, kind: Secret, metadata: {namespace: far}}}\n";
     let family = family(&[child("near", "ConfigMap", ""), far.into()]);
     let stripped = json!({"metadata": {"ownerReferences": null}});
-    let table = [(None, json!({}), "far"), (Some(Cascade::Orphan), json!({}), ""), (None, stripped, "")];
+    let table = [(None, json!({}), "far"), (Some(Propagation::Orphan), json!({}), ""), (None, stripped, "")];
     for (cascade, patch, expected) in table {
         let candidates = family.inventory().candidates(vec![(family.desired(0).resource, family.live(0, &patch))]);
         let is_left = is_orphaning(&family.identity(), cascade, &candidates);

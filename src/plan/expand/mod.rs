@@ -11,8 +11,8 @@ mod template;
 mod values;
 
 pub(super) use lookup::look_up;
-pub(super) use patch::PatchTemplate;
-pub(super) use place::check_name;
+pub(super) use patch::{Expansion, PatchTemplate};
+pub(super) use place::recorded_resource;
 pub(super) use secret::{Generated, encode_string_data};
 pub(super) use template::Template;
 pub(super) use values::{Evaluated, Items, Presence, Values};

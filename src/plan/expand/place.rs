@@ -1,10 +1,13 @@
 //! Where a child, a patch's target or a looked-up object may be, and what it may be called.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
-use crate::kinds;
+use crate::kinds::{self, Kind};
 use crate::object::json::map_at;
-use crate::object::{Name, Resource, is_dns_label, is_dns_subdomain};
+use crate::object::{Failure, FailureKind, Name, Resource, is_dns_label, is_dns_subdomain};
+use crate::plan::World;
 use crate::plan::ownership::Identity;
 use crate::template::{Budget, Context, Tree};
 
@@ -88,8 +91,23 @@ pub(super) fn locate(
     Ok(namespace.into())
 }
 
+/// The resource of an object that the record names. None if there can be no such object: whoever can edit the parent
+/// may be able to edit its record, so that must not lead the engine to odd places.
+pub async fn recorded_resource(
+    world: &mut impl World,
+    kind: &Kind,
+    name: &Name,
+) -> Result<Option<Arc<Resource>>, Failure> {
+    let resource = match world.resource(kind).await {
+        Err(failure) if failure.kind == FailureKind::KindMissing => return Ok(None),
+        resource => resource?,
+    };
+    let is_possible = check_name(&resource, name).is_ok() && resource.namespaced != name.namespace().is_empty();
+    Ok(is_possible.then_some(resource))
+}
+
 /// Says why an object of this kind cannot have this name, if it cannot.
-pub fn check_name(resource: &Resource, name: &Name) -> Result<(), String> {
+pub(super) fn check_name(resource: &Resource, name: &Name) -> Result<(), String> {
     let (kind, text) = (&resource.kind, name.name());
     if resource.namespaced && name.namespace().is_empty() {
         return Err(format!("a {} needs a namespace, and its parent has none to give", kind.name));

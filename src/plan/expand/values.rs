@@ -252,28 +252,36 @@ impl<'a> Values<'a> {
     /// Whether the rule says to retain any object of a child, as far as that can be told without its template.
     pub fn is_any_retained(&mut self, step: &Step, child: &Child) -> bool {
         let Some(tree) = &child.delete else { return child.is_retained_by_default() };
-        if self.reads_missing(step, tree.reads()) {
-            return false;
+        let said = self.retentions(step, child.each.as_ref(), tree);
+        said.into_iter().any(|(_, said)| said.unwrap_or(child.is_retained_by_default()))
+    }
+
+    /// Whether a step's `delete` says `retain`, in each context in which that can be told without its template.
+    pub fn retentions(&mut self, step: &Step, each: Option<&Loop>, delete: &Tree) -> Vec<(Context, Option<bool>)> {
+        if self.reads_missing(step, delete.reads()) {
+            return Vec::new();
         }
-        let each = child.each.as_ref().filter(|each| !self.reads_missing(step, &each.items.reads));
+        let each = each.filter(|each| !self.reads_missing(step, &each.items.reads));
         let contexts =
             Loop::contexts(each, &self.context, &mut self.budget).unwrap_or_else(|_| vec![self.context.clone()]);
-        let said = contexts.iter().filter_map(|context| retention(Some(tree), context, &mut self.budget).ok());
-        said.into_iter().any(|said| said.unwrap_or(child.is_retained_by_default()))
+        let said = |context| retention(Some(delete), &context, &mut self.budget).ok().map(|said| (context, said));
+        contexts.into_iter().filter_map(said).collect()
     }
 
     /// Takes the fields that the rule's patches have set out of the parent, the live objects and the vars, until
     /// [`Values::restore`] is given what this returns. `parent` is as templates see it, and `object` as it was read.
-    pub fn hide_patches(&mut self, mut parent: Value, object: &Arc<Object>) -> Context {
+    /// What is about to be `taken` goes too.
+    pub fn hide_patches(&mut self, mut parent: Value, object: &Arc<Object>, taken: &[patch::Taken]) -> Context {
         let (rule, whole) = (self.rule(), self.context.clone());
         let patched = self.read.iter().chain([object]).filter(|it| patch::of_rule(rule, it).next().is_some());
         let patched: HashMap<String, Arc<Object>> = patched.map(|it| (it.meta().uid.into(), it.clone())).collect();
-        if patched.is_empty() {
+        if patched.is_empty() && taken.is_empty() {
             return whole;
         }
         let hide = |json: &mut Value| {
             let object = json["metadata"]["uid"].as_str().and_then(|uid| patched.get(uid));
             object.into_iter().flat_map(|it| patch::of_rule(rule, it)).for_each(|fields| fields.hide(json));
+            taken.iter().for_each(|fields| fields.hide(json));
         };
         hide(&mut parent);
         self.context = context::of_parent(parent, self.operator).with_clock(&self.clock);

@@ -4,19 +4,23 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use super::Reconcile;
+use crate::object::stamp::CASCADE_ANNOTATION;
 use crate::object::{Failure, FailureKind};
 use crate::plan::delete::{self, Grounds};
 use crate::plan::desired::uid_hash;
-use crate::plan::expand::Values;
+use crate::plan::expand::{Values, recorded_resource};
 use crate::plan::finalize::{self, Circumstances, Decision};
 use crate::plan::inventory::Candidate;
 use crate::plan::journal::{Notice, Skip};
 use crate::plan::memory::Release;
 use crate::plan::parent::Finalizer;
 use crate::plan::problem::{Detail, Finding, Stop, Subject, Superseded};
+use crate::plan::propagation::{self, Evidence, Fate};
 use crate::plan::prune::{self, Progress, Removal};
-use crate::plan::stored::Teardown;
-use crate::plan::{Cascade, Reason, State, World};
+use crate::plan::record::Key;
+use crate::plan::stored::{Propagation, SeenDeletion, Teardown};
+use crate::plan::world::fetch;
+use crate::plan::{Reason, State, World};
 
 /// How often a parent whose `finalize` is blocked looks whether its namespace is being deleted.
 const NAMESPACE_PROBE: Duration = Duration::from_secs(30);
@@ -48,26 +52,40 @@ impl<'a, W: World> Reconcile<'a, W> {
             return Ok(());
         }
         let (identity, input) = (self.parent.identity(), self.parent.input());
-        let (mut cascade, mut values) = (self.parent.cascade().or(self.memory.cascade), None);
+        let (mut seen, mut values) = (self.seen_propagation(), None);
+        let is_ordered = identity.rule.is_ordered() || self.has_ordered_child();
+        if is_ordered {
+            // `finalize.children` may outlast this engine, and the witnesses too.
+            let parent = uid_hash(&identity.uid);
+            self.inventory.deletion = seen.map(|propagation| SeenDeletion { parent, propagation });
+        }
         // Once children have begun to go, `finalize.children` could no longer be rendered.
-        if identity.rule.finalize.is_some() && self.inventory.teardown.is_none() {
+        if (identity.rule.finalize.is_some() || is_ordered) && self.inventory.teardown.is_none() {
             let left = finalize::time_left(identity.rule, self.parent.json(), input.now);
             let mut is_held;
-            (is_held, values) = self.run_finalize(cascade).await?;
-            if !is_held && identity.rule.is_ordered() {
-                match self.begin_teardown(cascade).await {
-                    Ok(told) => cascade = told,
-                    // Not knowing how the parent was deleted is no grounds for deleting its children.
-                    Err(failure) if left == Some(Duration::ZERO) => {
-                        let detail = Detail::Request(failure.into());
-                        let cause = Finding { subject: Subject::Parent, reason: detail.reason(), detail };
-                        self.journal.warn_once(Notice::FinalizeTimedOut(cause));
-                        cascade = Some(Cascade::Orphan);
+            (is_held, values) = self.run_finalize(seen).await?;
+            if !is_held && is_ordered {
+                let obstacle = match self.begin_teardown(seen).await {
+                    Ok(Fate::Deleted) => None,
+                    Ok(Fate::Orphaned) => {
+                        seen = Some(Propagation::Orphan);
+                        None
                     }
-                    Err(failure) => {
-                        self.journal.add_stop(Subject::Parent, failure.into())?;
+                    Ok(Fate::InDoubt) => Some((Subject::Whole, Detail::PropagationUnknown)),
+                    Err(failure) => Some((Subject::Parent, Detail::Request(failure.into()))),
+                };
+                match obstacle {
+                    // Not knowing how the parent was deleted is no grounds for deleting its children.
+                    Some((subject, detail)) if left == Some(Duration::ZERO) => {
+                        let cause = Finding { subject, reason: detail.reason(), detail };
+                        self.journal.warn_once(Notice::FinalizeTimedOut(cause));
+                        seen = Some(Propagation::Orphan);
+                    }
+                    Some((subject, detail)) => {
+                        self.journal.add(subject, detail);
                         is_held = true;
                     }
+                    None => {}
                 }
             }
             self.journal.add(Subject::Whole, Detail::Finalizing);
@@ -78,9 +96,14 @@ impl<'a, W: World> Reconcile<'a, W> {
                 return Ok(());
             }
             self.journal.replace_findings(Vec::new());
+        } else if self.inventory.teardown.is_none() && identity.rule.patches().any(|(_, it)| it.has_templated_delete())
+        {
+            // The edit that retains a patch may have come just before the deletion.
+            self.steps().await?;
+            self.journal.replace_findings(Vec::new());
         }
         let candidates = self.candidates();
-        let removal = match delete::is_orphaning(identity, cascade, &candidates) {
+        let removal = match delete::is_orphaning(identity, seen, &candidates) {
             true => Removal { patches: Vec::new(), ..self.with_all_patches(Vec::new(), Grounds::ParentDeleted) },
             false => {
                 let (children, grounds) = delete::on_deletion(identity, candidates);
@@ -90,11 +113,24 @@ impl<'a, W: World> Reconcile<'a, W> {
         self.let_go(removal, values.as_mut()).await
     }
 
+    /// How the parent is deleted, if this engine or an earlier one saw that, or a child shows an orphan deletion.
+    fn seen_propagation(&mut self) -> Option<Propagation> {
+        let identity = self.parent.identity();
+        let stored = self.inventory.deletion.as_ref().map(|it| it.propagation);
+        // Fixtures have no garbage collector, and so no other way of deleting.
+        let assumed = identity.owns_everything.then_some(Propagation::Background);
+        let cascade = self.parent.cascade().or(self.memory.cascade).map(Propagation::from);
+        let seen = cascade.or(self.memory.propagation).or(stored).or(assumed);
+        let is_orphaning =
+            stored == Some(Propagation::Orphan) || delete::is_orphaning(identity, seen, &self.candidates());
+        if is_orphaning { Some(Propagation::Orphan) } else { seen }
+    }
+
     /// Whether `finalize.children` hold the parent, and what the steps gave if they ran.
-    async fn run_finalize(&mut self, cascade: Option<Cascade>) -> Result<(bool, Option<Values<'a>>), Superseded> {
+    async fn run_finalize(&mut self, seen: Option<Propagation>) -> Result<(bool, Option<Values<'a>>), Superseded> {
         let (rule, mut values) = (self.parent.identity().rule, None);
         self.journal.warn_once(Notice::Deleting);
-        let decision = if cascade == Some(Cascade::Foreground) && finalize::has_children(rule) {
+        let decision = if seen == Some(Propagation::Foreground) && finalize::has_children(rule) {
             Decision::LetGo(Some(Notice::FinalizeSkipped(Skip::Foreground)))
         } else {
             let values = values.insert(self.steps().await?);
@@ -112,10 +148,27 @@ impl<'a, W: World> Reconcile<'a, W> {
         Ok((is_held, values))
     }
 
+    /// Decides what becomes of the children, and records that their deletion has begun if it has.
+    async fn begin_teardown(&mut self, seen: Option<Propagation>) -> Result<Fate, Failure> {
+        let (identity, input) = (self.parent.identity(), self.parent.input());
+        let children = &self.live_candidates().await?;
+        let witness = self.inventory.earlier().and_then(|it| it.extras.witness.as_deref());
+        let answer = self.parent.json()["metadata"]["annotations"][CASCADE_ANNOTATION].as_str();
+        let fate = propagation::decide(identity, Evidence { seen, children, witness, answer });
+        if fate == Fate::Deleted {
+            children.iter().filter(|it| delete::may_go(identity, it)).for_each(|it| self.inventory.note_found(it));
+            // A file that is half written may lack `finalize.children`.
+            if input.hold_deletes.is_none() {
+                self.inventory.teardown = Some(Teardown { parent: uid_hash(&identity.uid), since: input.now });
+            }
+        }
+        Ok(fate)
+    }
+
     /// Lists the children, since the record and a watch that lags may both lack one that no garbage collector would
-    /// take, or may hide an orphan deletion. Gives how the parent is deleted.
-    async fn begin_teardown(&mut self, cascade: Option<Cascade>) -> Result<Option<Cascade>, Failure> {
-        let (identity, mut found) = (self.parent.identity(), self.world.stamped());
+    /// take, or may hide an orphan deletion. One that is not `seen` is gone.
+    async fn live_candidates(&mut self) -> Result<Vec<Candidate>, Failure> {
+        let (identity, mut found) = (self.parent.identity(), Vec::new());
         let targets: HashSet<_> = identity.rule.children().map(|(_, child)| &child.target).collect();
         for target in targets {
             let resource = match self.world.resource(&target.kind).await {
@@ -128,17 +181,17 @@ impl<'a, W: World> Reconcile<'a, W> {
             };
             found.extend(listed.into_iter().map(|object| (resource.clone(), object)));
         }
-        let candidates = self.inventory.candidates(found);
-        if delete::is_orphaning(identity, cascade, &candidates) {
-            return Ok(Some(Cascade::Orphan));
+        // A list has other parents' children too, where their names give the same label.
+        found.retain(|(_, object)| object.meta().stamp().is_some_and(|stamp| identity.is_our_stamp(&stamp)));
+        let listed: HashSet<_> =
+            found.iter().map(|(resource, object)| Key::new(&resource.kind, &object.name)).collect();
+        // It lacks those that have lost their labels, and those of a kind that has left the rule.
+        for Candidate { kind, name, .. } in self.candidates().iter().filter(|it| !listed.contains(&it.key)) {
+            if let Some(resource) = recorded_resource(self.world, kind, name).await? {
+                found.extend(fetch(self.world, &resource, name).await?.map(|it| (resource, it.object)));
+            }
         }
-        candidates.iter().filter(|it| delete::may_go(identity, it)).for_each(|it| self.inventory.note_found(it));
-        // A file that is half written may lack `finalize.children`.
-        if self.parent.input().hold_deletes.is_none() {
-            self.inventory.teardown =
-                Some(Teardown { parent: uid_hash(&identity.uid), since: self.parent.input().now });
-        }
-        Ok(cascade)
+        Ok(self.inventory.candidates(found))
     }
 
     fn with_all_patches(&self, children: Vec<Candidate>, grounds: Grounds) -> Removal {

@@ -2,6 +2,7 @@
 
 mod breeding;
 mod children;
+mod patches;
 mod quantities;
 mod sources;
 mod statuses;
@@ -19,6 +20,7 @@ pub(crate) fn diagnose(set: &RuleSet) -> Vec<Diagnostic> {
             unnamed(rule, &document).into_iter().for_each(|warning| found.push(warning));
             children::check(rule, &document, &mut found);
             statuses::check(rule, &set.rules, &mut found);
+            patches::check(rule, &mut found);
             quantities::check(rule, &mut found);
         }
     }

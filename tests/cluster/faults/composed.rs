@@ -87,6 +87,7 @@ fn order_holds_and_patches_come_and_go_whatever_fails() {
         }
         run.assert_order();
         run.finish_deletions(1);
+        run.answer_doubts();
         run.compare()
     });
     let deleted = run.made - run.parents.len();
@@ -136,6 +137,17 @@ impl Run {
         for child in self.world.list("secret").iter().filter(|it| is_deleting(it) && self.dice.one_in(one_in)) {
             let patch = json!({"metadata": {"finalizers": null, "uid": uid(child)}});
             let path = self.world.path(&format!("secret/{}", name(child)));
+            drop(self.world.send(Method::PATCH, &path, "application/merge-patch+json", &patch));
+        }
+    }
+
+    /// Plays the person who is asked about a deletion that no engine saw. An orphaned parent has a leaf that tells.
+    fn answer_doubts(&self) {
+        let is_asked = |it: &&Value| condition(it, "Stalled")["reason"] == "FinalizeFailed";
+        for parent in self.world.list("widget").iter().filter(is_asked) {
+            assert!(!self.orphaned.contains_key(name(parent)), "{parent}");
+            let patch = json!({"metadata": {"annotations": {"bylaw.dev/cascade": "delete"}}});
+            let path = self.world.path(&format!("widget/{}", name(parent)));
             drop(self.world.send(Method::PATCH, &path, "application/merge-patch+json", &patch));
         }
     }
