@@ -210,10 +210,15 @@ children:
                     until pg_isready; do sleep 2; done
                     # An earlier attempt may have got through.
                     psql --command='' && exit
-                    NEW="$PGPASSWORD" PGPASSWORD="$PREVIOUS" psql --set=ON_ERROR_STOP=1 <<'SQL'
-                    \set new `printenv NEW`
+                    new="$PGPASSWORD"
+                    PGPASSWORD="$PREVIOUS" psql --set=ON_ERROR_STOP=1 --set=new="$new" <<'SQL'
+                    SET log_statement = none;
+                    SET log_min_duration_statement = -1;
+                    SET log_min_error_statement = panic;
                     ALTER ROLE app PASSWORD :'new';
                     SQL
+                    # Once this Job has finished the previous password may go, so it must be sure.
+                    psql --command=''
 
   # A Job's pod cannot change, so each new version makes a new Job, once the server runs that version.
   upgrade:

@@ -186,6 +186,7 @@ impl Inventory {
         let earlier = self.notes.remove(&desired.key).unwrap_or_default();
         let mut notes = Notes {
             followed: earlier.followed,
+            readers: earlier.readers,
             object: String::new(),
             replicas: None,
             rendered: (update == Update::Recreate).then(|| rendered_hash(&uid, desired.content)),
@@ -227,9 +228,8 @@ impl Inventory {
         self.notes.entry(key.clone()).or_default().replicas = Some(replicas);
     }
 
-    /// Records the rotations of a Secret that its readers have followed, and tells whether that is news.
-    pub fn note_followed(&mut self, key: &Key, rotations: Vec<String>) -> bool {
-        self.notes.get_mut(key).is_some_and(|notes| std::mem::replace(&mut notes.followed, rotations) != notes.followed)
+    pub fn notes_mut(&mut self, key: &Key) -> Option<&mut Notes> {
+        self.notes.get_mut(key)
     }
 
     pub fn note_kept(&mut self, key: &Key, kept: Vec<Kept>) {

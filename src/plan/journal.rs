@@ -12,6 +12,7 @@ use super::wording::{Worded, Wording, shorten};
 use super::{Change, Event, Outcome, Rendered, State, Turn, Verdict};
 use crate::kinds::Kind;
 use crate::object::digest::{Digest, hex};
+use crate::object::stamp::ROTATED_ANNOTATION;
 use crate::object::{Name, Object};
 use crate::rule::Rule;
 use crate::rule::crd::Overridden;
@@ -56,6 +57,8 @@ pub(super) enum Notice {
     Regenerated(StepIndex, Name, Vec<String>),
     /// These keys of a Secret were made anew, as their `rotate` asks.
     Rotated(StepIndex, Name, Vec<String>),
+    /// This key of a Secret was last made for a moment far in the future.
+    RotationAhead(StepIndex, Name, String),
     /// The parent was deleted, since this moment has come. None if that may not be shown.
     Expired(Option<Timestamp>),
     /// The template sets these keys of a Secret, which keep the values that were once generated.
@@ -267,6 +270,14 @@ impl<'a> Journal<'a> {
                 let message = format!("{} has a new value for {}", about(step, name), keys.join(", "));
                 return Event { warning: false, reason: "Rotated".into(), message };
             }
+            Notice::RotationAhead(step, name, key) => (
+                "RotationBlocked",
+                format!(
+                    "{} does not rotate {key}, which was last made for a moment in the future; to start afresh, remove its \
+                     annotation {ROTATED_ANNOTATION}",
+                    about(step, name)
+                ),
+            ),
             Notice::Expired(moment) => {
                 let when = moment.map(|moment| format!(" at {moment}")).unwrap_or_default();
                 let message =

@@ -26,6 +26,8 @@ pub(super) struct Rotator {
     waiting: Vec<String>,
     /// The ids of the rotations that the live Secret holds.
     stored: Vec<String>,
+    /// Whether someone has removed a previous value from it.
+    has_lost_previous: bool,
 }
 
 impl Rotator {
@@ -42,13 +44,16 @@ impl Rotator {
         for (key, length) in template.child.generate.iter().filter(|_| !parent.is_paused() && !parent.is_deleting()) {
             let Some((_, tree)) = template.child.rotate.iter().find(|(own, _)| own == key) else { continue };
             match tree.render_text(template.context, values.budget()) {
-                Ok(text) => wanted.extend(text.map(|text| (key.clone(), *length, Rotated::new(&text, at)))),
+                Ok(text) => {
+                    let text = text.as_deref().map(str::trim).filter(|text| !text.is_empty());
+                    wanted.extend(text.map(|text| (key.clone(), *length, Rotated::new(text, at))));
+                }
                 Err(error) => journal.add(desired.subject(), values.explain(error, template.context)),
             }
         }
-        let (rotating, waiting, stored) = Default::default();
+        let (rotating, waiting, stored, has_lost_previous) = Default::default();
         let (step, name, object) = (desired.step, desired.name.clone(), desired.key.clone());
-        Rotator { step, name, object, wanted, rotating, waiting, stored }
+        Rotator { step, name, object, wanted, rotating, waiting, stored, has_lost_previous }
     }
 
     /// Makes the values anew that are due.
@@ -61,9 +66,14 @@ impl Rotator {
     ) -> Result<(), Failure> {
         (self.rotating, self.waiting) = Default::default();
         let followed = inventory.notes(&self.object).map(|notes| &notes.followed[..]).unwrap_or_default();
+        let known = inventory.notes(&self.object).and_then(|notes| notes.generated.as_deref()).unwrap_or_default();
         for (key, length, wanted) in &self.wanted {
+            self.has_lost_previous |= known.contains(&previous_key(key)) && !generated.has_previous(key);
             let last = generated.last_rotation(key);
             let is_followed = !generated.has_previous(key) || last.is_some_and(|it| followed.contains(&it.id(key)));
+            if last.is_some_and(|last| last.holds_up(wanted, parent.input().now)) {
+                journal.warn_once(Notice::RotationAhead(self.step, self.name.clone(), key.clone()));
+            }
             match (rotation::decide(last, Some(wanted), is_followed), parent.input().hold_deletes) {
                 (Decision::Keep, _) => {}
                 (Decision::Adopt, _) => generated.rotate(key, wanted.clone(), None),
@@ -96,17 +106,24 @@ impl Rotator {
     /// After all steps: notes that the rotations so far are followed, if all that depends on the Secret is ready.
     pub fn finish(self, parent: &Parent, inventory: &mut Inventory, values: &Values, journal: &mut Journal) {
         let rule = parent.identity().rule;
-        let readers = rule.dependents.of(&rule.steps[self.step].id);
-        let is_unready =
-            |index: &usize| values.is_unready(*index) && readers.contains(&*rule.steps[*index].record_id());
-        match (0..rule.steps.len()).find(is_unready) {
+        let dependents = rule.dependents.of(&rule.steps[self.step].id);
+        let readers = || rule.steps.iter().enumerate().filter(|(_, step)| dependents.contains(&*step.record_id()));
+        let is_wanted = |id: &str| inventory.entries().any(|it| it.id == id && inventory.is_claimed(&it.key()));
+        // A database that is switched off has not followed. Removing the previous value says that it need not.
+        let known = inventory.notes(&self.object).filter(|_| !self.has_lost_previous).map(|notes| &notes.readers[..]);
+        let has_existed = |id: &String| known.unwrap_or_default().contains(id) || is_wanted(id);
+        let lagging = readers()
+            .find(|(index, step)| values.is_unready(*index) || (has_existed(&step.id) && !is_wanted(&step.id)));
+        let existed = readers().map(|(_, step)| step.id.clone()).filter(has_existed).collect();
+        let Some(notes) = inventory.notes_mut(&self.object) else { return };
+        notes.readers = existed;
+        match lagging {
             Some(_) if self.waiting.is_empty() => {}
-            Some(reader) => {
-                let subject = Subject::Step(self.step, Some(self.name));
-                journal.add(subject, Detail::RotationWaits(self.waiting, reader));
+            Some((reader, _)) => {
+                journal.add(Subject::Step(self.step, Some(self.name)), Detail::RotationWaits(self.waiting, reader));
             }
             None => {
-                if inventory.note_followed(&self.object, self.stored) && !self.waiting.is_empty() {
+                if std::mem::replace(&mut notes.followed, self.stored) != notes.followed && !self.waiting.is_empty() {
                     journal.requeue_after(Duration::ZERO);
                 }
             }

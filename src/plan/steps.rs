@@ -93,7 +93,7 @@ impl<'a, W: World> Steps<'_, 'a, W> {
         let Steps { world, parent, journal, .. } = self;
         let expire = parent.identity().rule.expire.as_ref().filter(|it| expiry::is_next(it, values));
         let Some(expire) = expire.filter(|_| !parent.is_paused() && !parent.is_deleting()) else { return Ok(false) };
-        let result = match expiry::due(expire, values) {
+        let result = match expiry::due(expire, parent, values) {
             Ok(Some(moment)) => Box::pin(Deleter { world: &mut **world, parent, journal }.expire(moment)).await,
             other => other.map(drop).map_err(Stop::from),
         };

@@ -123,6 +123,9 @@ pub(crate) struct Notes {
     /// Of a Secret: the rotations since which all that depends on it has been ready.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub followed: Vec<String>,
+    /// Of a Secret that rotates: the ids of the children that depend on it and have existed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub readers: Vec<String>,
 }
 
 /// A value that the server kept, though the rule dropped it.
@@ -253,6 +256,7 @@ mod tests {
             include_str!("../../tests/offline/frozen/record-patches.json"),
             include_str!("../../tests/offline/frozen/record-deletion.json"),
             include_str!("../../tests/offline/frozen/record-time.json"),
+            include_str!("../../tests/offline/frozen/record-readers.json"),
         ];
         let [options, ..] = frozen.map(|text| {
             let parent = json!({"metadata": {"annotations": {"record.bylaw.dev/r": text}}});

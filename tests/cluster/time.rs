@@ -61,6 +61,15 @@ fn what_fell_due_while_the_engine_was_down_happens_once_at_the_start_and_diff_fo
 }
 
 #[test]
+fn a_parent_with_a_field_that_the_rule_does_not_know_does_not_expire() {
+    let (world, mut engine) = serving(&edit(TIMED, "due: string", "due: string, renamed: string"), "renamed: x");
+    engine.stop();
+    world.widget_rule(&edit(TIMED, "spec.until", "spec.until | default(metadata.creationTimestamp)"));
+    let _engine = world.engine().args("--skip-crds").start();
+    world.stalled("widget/a", "RenderFailed", &["expire", "`renamed`"]);
+}
+
+#[test]
 fn a_moment_from_a_secret_wakes_the_parent_and_is_not_shown() {
     let rule = r#"
 crd: {}

@@ -17,7 +17,7 @@ fn pods_roll_once_for_each_change_and_not_when_their_owner_applies_the_deploymen
         apps.wait_for("deployment/web", path, revision);
         apps.kubectl("rollout status deployment/web --timeout=240s");
         apps.wait_for("pods", ".items[*].status.phase", "Running");
-        assert_eq!(apps.kubectl("exec deployment/web -- printenv GREETING").trim(), told);
+        assert!(apps.kubectl("exec deployment/web -- env").contains(&format!("GREETING={told}\n")));
         apps.get("pods")["items"][0]["metadata"]["uid"].clone()
     };
     // The pods start before the operator has seen them, so that the revisions can be counted.

@@ -222,3 +222,16 @@ fn a_patch_that_reads_a_field_which_it_sets_is_a_warning() {
         assert_warns(&format!("{FOREIGN}{steps}patches: {{p: {{force: true, {keys} {template}}}}}"), wanted);
     }
 }
+
+#[test]
+fn a_once_child_that_reads_a_rotating_secret_is_a_warning() {
+    let secret = "s: {generate: {k: {rotate: x}}, template: {apiVersion: v1, kind: Secret}}";
+    for (update, read, wanted) in [
+        ("once", "data.k | sha256", Some("rotated value")),
+        ("once", "metadata.name", None),
+        ("apply", "data.k | sha256", None),
+    ] {
+        let template = format!("{{apiVersion: v1, kind: ConfigMap, data: {{a: '{{{{ children.s.{read} }}}}'}}}}");
+        assert_warns(&format!("{OWN}children: {{{secret}, a: {{update: {update}, template: {template}}}}}"), wanted);
+    }
+}

@@ -127,6 +127,7 @@ const LOGIN: &str = "children:
     generate: {key: {length: 5, rotate: \"{{ ROTATE }}\"}}
     template: {apiVersion: v1, kind: Secret, stringData: {both: \"{{ generated.key }}+{{ generated['key.previous'] | default('') }}\"}}
   reader:
+    if: not metadata.labels.off
     template: {apiVersion: a.example/v1, kind: Reader, spec: {sum: '{{ children.login.data.key | sha256 }}'}}
     ready: self | condition('Ready')
 ";
@@ -156,6 +157,23 @@ fn a_value_rotates_when_the_text_changes_and_no_faster_than_its_readers_follow()
             ("parent: {spec: {text: c}}", "step4+step2"),
             ("parent: {metadata: {annotations: {bylaw.dev/paused: 'true'}}, spec: {text: d}}", "step4+step2"),
             ("parent: {metadata: {annotations: null}}", "step9+step4"),
+        ],
+    );
+}
+
+#[test]
+fn a_reader_that_is_switched_off_has_not_followed_until_the_previous_value_is_removed() {
+    let remove = "objects: [{apiVersion: v1, kind: Secret, metadata: {name: example}, data: {key.previous: null}}]";
+    assert_rotates(
+        "spec.text",
+        &[
+            ("parent: {spec: {text: a}}", "gener+"),
+            ("parent: {spec: {text: ' a '}}", "gener+"),
+            ("parent: {spec: {text: ''}}", "gener+"),
+            ("parent: {metadata: {labels: {'off': x}}, spec: {text: b}}", "step4+gener"),
+            ("parent: {spec: {text: c}}", "step4+gener"),
+            (remove, "step6+step4"),
+            ("parent: {spec: {text: d}}", "step7+step6"),
         ],
     );
 }

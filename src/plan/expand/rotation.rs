@@ -46,6 +46,13 @@ impl Rotated {
         secret.meta().annotation(ROTATED_ANNOTATION).and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default()
     }
 
+    /// Whether it lies so far ahead that it must be a mistake, and keeps the value from being made for other text.
+    pub fn holds_up(&self, wanted: &Rotated, now: Timestamp) -> bool {
+        let ahead = wanted.moment.and(self.moment).into_iter().chain(self.at).max();
+        let is_blocked = matches!(decide(Some(self), Some(wanted), true), Decision::Keep | Decision::AwaitClock(_));
+        is_blocked && self.hash != wanted.hash && ahead.is_some_and(|it| it.duration_since(now).as_hours() >= 24)
+    }
+
     /// Tells this rotation of this key from the ones before it.
     pub fn id(&self, key: &str) -> String {
         hex(Digest::of(&[key, &self.hash, &self.at.map(|at| at.to_string()).unwrap_or_default()]))
@@ -93,6 +100,16 @@ mod tests {
             let rendered = wanted.map(|text| Rotated::new(text, Some(second(now))));
             assert_eq!(decide(stored.as_ref(), rendered.as_ref(), is_followed), decision, "{last:?} to {wanted:?}");
         }
+    }
+
+    #[test]
+    fn a_moment_far_ahead_is_told_of_once_it_keeps_another_from_counting() {
+        let (now, typo) = ("2027-01-01T00:00:00Z", Rotated::new("2062-01-01T00:00:00Z", None));
+        let holds_up = |text| typo.holds_up(&Rotated::new(text, None), now.parse().unwrap());
+        assert_eq!(
+            [now, "2062-01-01T00:00:00Z", "2063-01-01T00:00:00Z", "x"].map(holds_up),
+            [true, false, false, false]
+        );
     }
 
     #[test]

@@ -14,6 +14,7 @@ pub(super) fn check(rule: &Rule, document: &Node, found: &mut Diagnostics) {
             trusts_annotation(rule, step, child),
             named_after_secret(rule, child, written),
             reads_resource_version(rule, child),
+            misses_rotations(rule, child),
         ];
         warnings.into_iter().flatten().for_each(|warning| found.push(warning));
     }
@@ -103,4 +104,17 @@ fn reads_resource_version(rule: &Rule, child: &Child) -> Option<Diagnostic> {
         "the engine's own writes change the parent's `resourceVersion`, so a child that reads it never settles";
     let help = "read `metadata.generation`, or a `sha256` of the fields that matter";
     Some(Diagnostic::warning(&read.place_of(read.path.len()), message).help(help))
+}
+
+fn misses_rotations(rule: &Rule, child: &Child) -> Option<Diagnostic> {
+    let rotates = |read: &&Read| rule.children().any(|(step, it)| step.is_read_by(read) && !it.rotate.is_empty());
+    let name = child.template.get("metadata").and_then(|metadata| metadata.get("name"));
+    let is_renamed = behind_vars(rule, name.map(Tree::reads).unwrap_or_default()).iter().any(rotates);
+    let is_value = |read: &&Read| rotates(read) && (read.key(1), read.key(2)) != (Some("metadata"), Some("name"));
+    let read = behind_vars(rule, child.template.reads()).into_iter().find(is_value);
+    read.filter(|_| child.update == Update::Once && !is_renamed).map(|read| {
+        let message =
+            "with `update: once` this child never gets a rotated value, and still counts as having followed it";
+        Diagnostic::warning(&read.place_of(1), message).help("say `update: recreate`")
+    })
 }
