@@ -39,6 +39,8 @@ pub(super) struct Policy {
     /// Whether an object that nothing controls may be taken over.
     pub adopt: bool,
     pub phase: Phase,
+    /// Whether its owner reference will tell an ordered deletion from an orphan one.
+    pub is_witness: bool,
 }
 
 /// What becomes of a child when its parent is deleted.

@@ -134,10 +134,23 @@ impl<'a, W: World> Reconcile<'a, W> {
 
     async fn prune_unwanted(&mut self) -> Result<(), Superseded> {
         let (identity, candidates) = (self.parent.identity(), self.candidates());
-        let unclaimed: Vec<_> = candidates.iter().filter(|it| !self.inventory.is_claimed(&it.key)).cloned().collect();
-        let children = delete::unwanted(identity, &self.inventory, self.journal.findings(), candidates);
+        let mut unclaimed: Vec<_> =
+            candidates.iter().filter(|it| !self.inventory.is_claimed(&it.key)).cloned().collect();
+        let mut children = delete::unwanted(identity, &self.inventory, self.journal.findings(), candidates);
         if !self.contest.allows_pruning(&children, &self.parent, self.memory) {
             return Ok(());
+        }
+        let has_dependents = |it: &Candidate| !identity.rule.dependents.of(&it.id).is_empty();
+        // A create whose reply was lost is in no record, and a watch may lag. What it depends on must not go first.
+        if children.iter().any(|it| delete::is_deletable(identity, it) && has_dependents(it)) {
+            let mut unseen = match Box::pin(self.live_candidates()).await {
+                Ok(listed) => listed,
+                Err(failure) => return self.journal.add_stop(Subject::Parent, failure.into()),
+            };
+            unseen
+                .retain(|it| !self.inventory.is_claimed(&it.key) && unclaimed.iter().all(|known| known.key != it.key));
+            children.extend(delete::unwanted(identity, &self.inventory, self.journal.findings(), unseen.clone()));
+            unclaimed.extend(unseen);
         }
         let (patches, held_patches) = self.inventory.patches.unclaimed(identity);
         if !children.is_empty() || !patches.is_empty() {

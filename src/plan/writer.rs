@@ -55,8 +55,9 @@ impl<W: World> Writer<'_, W> {
         let (desired, meta) = (self.desired, live.meta());
         let mut body = desired.manifest.clone();
         body["metadata"]["uid"] = meta.uid.into();
-        // Values carried over from the live object must not be stale.
-        if !desired.ignored.is_empty() || !desired.generated.is_empty() {
+        // Values carried over from the live object must not be stale. Nor may an apply that is slow to arrive put back
+        // the owner reference that an orphan deletion has just taken.
+        if !desired.ignored.is_empty() || !desired.generated.is_empty() || desired.policy.is_witness {
             body["metadata"]["resourceVersion"] = meta.resource_version.into();
             let live = live.to_json();
             desired.ignored.iter().for_each(|path| path.copy(&live, &mut body));

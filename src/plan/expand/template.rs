@@ -62,13 +62,14 @@ impl Template<'_> {
             false => Disposal::OwnerReference,
         };
         let phase = if child.finalizing { Phase::Finalize } else { Phase::Ordinary };
+        let is_witness = parent.rule.is_ordered() && disposal == Disposal::OwnerReference;
         let mut desired = Desired {
             step: self.step,
             id: parent.rule.steps[self.step].id.clone(),
             resource: resource.clone(),
             key: Key::new(&resource.kind, &name),
             generated,
-            policy: Policy { update: child.update, adopt: child.adopt, disposal, phase },
+            policy: Policy { update: child.update, adopt: child.adopt, disposal, phase, is_witness },
             marks: 0,
             name,
             manifest,

@@ -167,7 +167,7 @@ impl<'a, W: World> Reconcile<'a, W> {
 
     /// Lists the children, since the record and a watch that lags may both lack one that no garbage collector would
     /// take, or may hide an orphan deletion. One that is not `seen` is gone.
-    async fn live_candidates(&mut self) -> Result<Vec<Candidate>, Failure> {
+    pub(super) async fn live_candidates(&mut self) -> Result<Vec<Candidate>, Failure> {
         let (identity, mut found) = (self.parent.identity(), Vec::new());
         let targets: HashSet<_> = identity.rule.children().map(|(_, child)| &child.target).collect();
         for target in targets {
