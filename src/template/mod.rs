@@ -15,7 +15,6 @@ mod path;
 mod pattern;
 mod program;
 mod quantity;
-mod re2;
 mod reads;
 mod render;
 mod rewrite;

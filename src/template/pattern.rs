@@ -2,7 +2,7 @@
 
 use regex::{Captures, Regex, RegexBuilder};
 
-use super::re2::{self, Fault, Size, Translation};
+use crate::gotemplate::re2::{self, Fault, Size, Translation};
 
 /// What a compiled pattern may keep for its searches, on each thread that has used it.
 const SEARCH_MEMORY: usize = 256 << 10;

@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 
 use super::data::{invalid, is_none, to_text};
 use super::pattern::{self, Part, Pattern};
-use super::re2::{self, Fault, Size, Translation};
 use super::weigh::charge;
+use crate::gotemplate::re2::{self, Fault, Size, Translation};
 
 const MAX_LENGTH: usize = 4096;
 const MAX_CACHED: usize = 128;

@@ -17,9 +17,9 @@ const POSIX_CLASSES: [&str; 14] = [
 const NO_CHARACTER: &str = r"[^\x{0}-\x{10FFFF}]";
 const BAD_ESCAPE: Fault = "it has an escape that Go does not know, or a back-reference";
 
-pub(super) type Fault = &'static str;
+pub(crate) type Fault = &'static str;
 
-pub(super) struct Translation {
+pub(crate) struct Translation {
     /// In the `regex` crate's syntax, with the same groups, all unnamed.
     pub text: String,
     /// The name of each group from the first on; empty if it has none.
@@ -31,7 +31,7 @@ pub(super) struct Translation {
 
 /// How large an expression is, once its counted repeats are written out.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Size {
+pub(crate) struct Size {
     pub atoms: u64,
     /// Each is worth hundreds of atoms to compile.
     pub unicode_classes: u64,
@@ -60,7 +60,7 @@ impl Size {
     }
 }
 
-pub(super) fn translate(pattern: &str) -> Result<Translation, Fault> {
+pub(crate) fn translate(pattern: &str) -> Result<Translation, Fault> {
     let mut parser = Parser { rest: pattern, names: Vec::new(), is_unbounded: false };
     let Piece { text, size } = parser.alternatives(Flags::default(), 0)?;
     if !parser.rest.is_empty() {
