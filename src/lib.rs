@@ -4,12 +4,10 @@
 //! tests and the benchmarks; `docs/architecture.md` describes its layers.
 
 pub mod author;
-#[allow(dead_code)]
 mod chart;
 pub mod cli;
 pub mod cluster;
 pub mod engine;
-#[allow(dead_code)]
 mod gotemplate;
 pub mod inspect;
 pub mod kinds;

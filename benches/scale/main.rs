@@ -76,6 +76,8 @@ enum Case {
     Churn,
     /// Requests and processor time while many parents wait, each for a moment of its own
     Deadlines,
+    /// The cost of the Demo as a Helm chart, beside the native rule's
+    Chart,
 }
 
 fn main() -> Result<ExitCode> {
@@ -108,6 +110,7 @@ fn main() -> Result<ExitCode> {
             Case::Rules => footprint::rules,
             Case::Churn => footprint::churn,
             Case::Deadlines => footprint::deadlines,
+            Case::Chart => speed::chart,
         };
         if let Err(error) = run(&args, &mut report) {
             report.fail(&error);

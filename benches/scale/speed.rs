@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use bylaw::sandbox::Request;
 
 use crate::Args;
@@ -16,9 +16,9 @@ const PROBES: usize = 20;
 const PAUSE: Duration = Duration::from_millis(100);
 
 /// An operator that was started on waiting Demos and has come to rest, with the seconds until its last child.
-fn converged(args: &Args, count: usize) -> Result<(Cluster, Operator, f64)> {
-    let cluster = demos::waiting(args, RULE, count)?;
-    let mut operator = Operator::start(args, &cluster, RULE)?;
+fn converged(args: &Args, rule: &str, count: usize) -> Result<(Cluster, Operator, f64)> {
+    let cluster = demos::waiting(args, rule, count)?;
+    let mut operator = Operator::start(args, &cluster, rule)?;
     operator.wait_for_children(2 * count)?;
     let seconds = operator.started.elapsed().as_secs_f64();
     operator.settle()?;
@@ -29,7 +29,7 @@ fn converged(args: &Args, count: usize) -> Result<(Cluster, Operator, f64)> {
 pub fn converge(args: &Args, report: &mut Report) -> Result<()> {
     let floor = demos::floor(args.parents)?;
     report.figure(&format!("floor for {} parents, s", args.parents), floor);
-    let (cluster, mut operator, seconds) = converged(args, args.parents)?;
+    let (cluster, mut operator, seconds) = converged(args, RULE, args.parents)?;
     let (cpu, requests) = (operator.cpu_seconds()?, operator.requests(|_| true)?);
     report.figure("time to converge, s", seconds);
     report.at_most("time to converge / floor", seconds / floor, 1.15);
@@ -65,7 +65,7 @@ pub fn converge(args: &Args, report: &mut Report) -> Result<()> {
 
 pub fn growth(args: &Args, report: &mut Report) -> Result<()> {
     let measure = |count: usize| -> Result<(f64, f64)> {
-        let (_cluster, operator, seconds) = converged(args, count)?;
+        let (_cluster, operator, seconds) = converged(args, RULE, count)?;
         let each = 1000.0 * operator.cpu_seconds()? / count as f64;
         report.figure(&format!("time to converge {count} parents, s"), seconds);
         report.figure(&format!("processor time for each of {count} parents, ms"), each);
@@ -103,7 +103,7 @@ pub fn backlog(args: &Args, report: &mut Report) -> Result<()> {
 }
 
 pub fn reload(args: &Args, report: &mut Report) -> Result<()> {
-    let (_cluster, mut operator, _) = converged(args, args.parents)?;
+    let (_cluster, mut operator, _) = converged(args, RULE, args.parents)?;
     let writes =
         |operator: &mut Operator, to: &str| operator.requests(|it| it.is_write() && it.resource.starts_with(to));
     let counts = |operator: &mut Operator| anyhow::Ok([writes(operator, "")?, writes(operator, "demoes")?]);
@@ -121,5 +121,24 @@ pub fn reload(args: &Args, report: &mut Report) -> Result<()> {
     let [all, statuses] = [0, 1].map(|index| (changed[index] - commented[index]) as f64 / args.parents as f64);
     report.at_most("one child of two changed: its writes for each parent", all - statuses, 1.0);
     report.at_most("one child of two changed: status writes for each", statuses, 1.0);
+    Ok(())
+}
+
+/// The Demo's rule with its children from a chart, beside the rule itself.
+pub fn chart(args: &Args, report: &mut Report) -> Result<()> {
+    let (Some((head, _)), Some((_, status))) = (RULE.split_once("children:"), RULE.split_once("status:")) else {
+        bail!("the Demo's rule has no children or no status");
+    };
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/scale/demo-chart");
+    let rule =
+        format!("{head}children:\n  release: {{chart: {path:?}, kinds: [Deployment.apps, Service]}}\nstatus:{status}");
+    let native =
+        converged(args, RULE, args.parents).and_then(|(_cluster, it, _)| Ok((it.cpu_seconds()?, it.peak_mib()?)))?;
+    report.figure("processor time of the native rule, s", native.0);
+    report.figure("peak memory of the native rule, MiB", native.1);
+    let (_cluster, mut operator, _) = converged(args, &rule, args.parents)?;
+    report.at_most("processor time / the native rule's", operator.cpu_seconds()? / native.0, 2.0);
+    report.at_most("peak memory, MiB", operator.peak_mib()?, 32.0);
+    report.at_most("requests for each parent", operator.requests(|_| true)? as f64 / args.parents as f64, 3.1);
     Ok(())
 }

@@ -62,6 +62,9 @@ fn form(written: &Form) -> Value {
         Form::List(Form::String) => json!({"type": ["array", "string", "null"], "items": form(&Form::String)}),
         Form::List(item) => json!({"type": ["array", "null"], "items": form(item)}),
         Form::Named(value) => json!({"type": ["object", "null"], "additionalProperties": form(value)}),
+        Form::Section(keys) if keys.iter().map(|it| it.name).eq(keys::CHILD.iter().map(|it| it.name)) => {
+            json!({"if": {"required": ["chart"]}, "then": section(keys::CHART), "else": section(keys)})
+        }
         Form::Section(keys) => section(keys),
     }
 }

@@ -22,8 +22,9 @@ use super::liveness::Pulse;
 use super::path::{collection_path, escape};
 use super::reflector::{Listing, Reflector, Signal};
 use super::scope::Scope;
+use super::served::Catalog;
 use crate::kinds::Kind;
-use crate::object::{Failure, FailureKind, Fetched, MANAGER, Object, Request, Resource, Verb};
+use crate::object::{Failure, FailureKind, Fetched, MANAGER, Object, Request, Resource, Served, Verb};
 
 const MERGE_PATCH: &str = "application/merge-patch+json";
 
@@ -36,6 +37,7 @@ pub struct Client {
 
 struct Shared {
     discovery: Discovery,
+    catalog: Catalog,
     default_namespace: String,
 }
 
@@ -68,7 +70,8 @@ impl Client {
                 break;
             }
         }
-        let shared = Arc::new(Shared { discovery: Discovery::default(), default_namespace });
+        let shared =
+            Arc::new(Shared { discovery: Discovery::default(), catalog: Catalog::default(), default_namespace });
         Ok(Client { shared, api, dry_run: false })
     }
 
@@ -177,6 +180,10 @@ impl Client {
             Some(resource) => Ok(resource),
             None => Box::pin(self.shared.discovery.discover(&self.api, kind)).await,
         }
+    }
+
+    pub(crate) async fn served(&self) -> Result<Arc<Served>, Failure> {
+        self.shared.catalog.get(&self.api).await
     }
 
     /// Whether a kind that was discovered can be watched. One that cannot is polled.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIResourceList};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -35,6 +35,17 @@ async fn served(api: &Api, api_version: &str) -> Result<Vec<APIResource>, Failur
     }
 }
 
+/// Those of a group, the preferred one first.
+async fn versions(api: &Api, group: &str) -> Result<Vec<String>, Failure> {
+    let group = match api.fetch(Call::get("get", format!("/apis/{group}"))).await.map_err(Failure::from) {
+        Err(failure) if matches!(failure.kind, FailureKind::KindMissing | FailureKind::NotFound) => {
+            return Ok(Vec::new());
+        }
+        body => serde_json::from_slice::<APIGroup>(&body?).map_err(unreadable)?,
+    };
+    Ok(group.preferred_version.into_iter().chain(group.versions).map(|it| it.group_version).collect())
+}
+
 fn missing(kind: &Kind) -> Failure {
     Failure::new(FailureKind::KindMissing, format!("the cluster does not serve {kind}"))
 }
@@ -46,6 +57,19 @@ impl Discovery {
     }
 
     pub async fn discover(&self, api: &Api, kind: &Kind) -> Result<Arc<Resource>, Failure> {
+        if !kind.has_any_version() {
+            return self.discover_version(api, kind).await;
+        }
+        for api_version in versions(api, kind.group()).await? {
+            match self.discover_version(api, &Kind::new(&api_version, &kind.name)).await {
+                Err(failure) if failure.kind == FailureKind::KindMissing => {}
+                found => return found.inspect(|it| drop(self.known.lock().insert(kind.clone(), it.clone()))),
+            }
+        }
+        Err(missing(kind))
+    }
+
+    async fn discover_version(&self, api: &Api, kind: &Kind) -> Result<Arc<Resource>, Failure> {
         let listing = self.listings.lock().entry(kind.api_version.clone()).or_default().clone();
         let mut listing = listing.lock().await;
         let (_, served) = match listing.take().filter(|(read, _)| read.elapsed() < FRESH) {
@@ -74,7 +98,7 @@ impl Discovery {
     }
 
     pub fn forget(&self, kind: &Kind) {
-        self.known.lock().remove(kind);
+        self.known.lock().retain(|_, resource| resource.kind != *kind);
         self.listings.lock().remove(&kind.api_version);
     }
 

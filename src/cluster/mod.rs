@@ -19,6 +19,7 @@ mod path;
 mod pauses;
 mod reflector;
 mod scope;
+mod served;
 mod store;
 mod task;
 

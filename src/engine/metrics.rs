@@ -52,6 +52,7 @@ pub struct Metrics {
     reconciles: Family<OfResult, Counter>,
     durations: Family<OfRule, Histogram>,
     repairs: Family<OfRule, Counter>,
+    renders: Family<OfRule, Counter>,
     reloads: Family<[(&'static str, &'static str); 1], Counter>,
     /// The rules that have series.
     rules: Mutex<HashSet<Arc<str>>>,
@@ -59,10 +60,10 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn new() -> Metrics {
-        let (reconciles, repairs, reloads) = Default::default();
+        let (reconciles, repairs, renders, reloads) = Default::default();
         let durations: Family<_, _> =
             Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 9)));
-        let metrics = Metrics { reconciles, durations, repairs, reloads, rules: Mutex::default() };
+        let metrics = Metrics { reconciles, durations, repairs, renders, reloads, rules: Mutex::default() };
         // A counter must be seen at 0 for its first increase to show.
         ["ok", "error"].iter().for_each(|result| drop(metrics.reloads.get_or_create(&[("result", result)])));
         metrics
@@ -78,6 +79,12 @@ impl Metrics {
         self.rules.lock().insert(rule.clone());
     }
 
+    pub fn count_renders(&self, rule: &Arc<str>, renders: u64) {
+        if renders > 0 {
+            self.renders.get_or_create(&OfRule { rule: rule.clone() }).inc_by(renders);
+        }
+    }
+
     pub fn count_reload(&self, result: ReloadResult) {
         let result = match result {
             ReloadResult::Ok => "ok",
@@ -87,10 +94,11 @@ impl Metrics {
     }
 
     pub fn register(&self, all: &mut Registry) {
-        let Metrics { reconciles, durations, repairs, reloads, .. } = self;
+        let Metrics { reconciles, durations, repairs, renders, reloads, .. } = self;
         all.register("reconciles", "Plans of a parent, by the state that they left it in", reconciles.clone());
         all.register("reconcile_duration_seconds", "How long a plan took, with its requests", durations.clone());
         all.register("repairs", "Children put back after a change or deletion", repairs.clone());
+        all.register("chart_renders", "Releases of charts that were rendered", renders.clone());
         all.register("reloads", "Changes of the rules' files", reloads.clone());
     }
 
@@ -106,6 +114,7 @@ impl Metrics {
         let of_rule = OfRule { rule };
         self.durations.remove(&of_rule);
         self.repairs.remove(&of_rule);
+        self.renders.remove(&of_rule);
     }
 }
 

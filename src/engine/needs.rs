@@ -1,7 +1,7 @@
 //! What a version of a rule asks of the cluster that the version before it did not.
 
 use crate::kinds::Kind;
-use crate::rule::{Action, Find, Reach, Rule, Step};
+use crate::rule::{Action, Find, Reach, Rule, Step, Target};
 
 const READ: [&str; 2] = ["list", "watch"];
 
@@ -42,31 +42,38 @@ fn all(rule: &Rule) -> Vec<Need> {
         step: None,
     };
     let mut needs = Vec::from(READ.map(|verb| on_parents(verb, None)));
-    needs.extend((rule.may_hold() || rule.crd.is_none()).then(|| on_parents("patch", None)));
+    needs.extend(
+        (rule.may_hold() || rule.crd.is_none() || !rule.former_finalizers.is_empty())
+            .then(|| on_parents("patch", None)),
+    );
     needs.extend(rule.writes_status().then(|| on_parents("patch", Some("status"))));
     needs.extend(rule.expire.is_some().then(|| on_parents("delete", None)));
     for (index, step) in rule.steps.iter().enumerate() {
-        let (target, more, name): (_, &[_], _) = match &step.action {
-            Action::Var(_) => continue,
-            Action::Child(child) => (&child.target, &["create", "patch"], None),
-            Action::Patch(patch) if patch.is_of_parent => {
-                needs.push(on_parents("patch", None));
-                continue;
-            }
-            Action::Patch(patch) => (&patch.lookup.target, &["get", "patch"], patch.name().and_then(|it| it.as_str())),
-            Action::Lookup(lookup) => match &lookup.find {
-                Find::Name { name, .. } => (&lookup.target, &["get"], name.as_str()),
-                Find::Selector { .. } => (&lookup.target, &[], None),
-            },
+        let mut add = |target: &Target, more: &[&'static str], name: Option<&str>| {
+            needs.extend(READ.iter().chain(more).map(|verb| Need {
+                kind: target.kind.clone(),
+                reach: target.reach.clone(),
+                verb,
+                subresource: None,
+                name: name.map(String::from),
+                step: Some(index),
+            }));
         };
-        needs.extend(READ.iter().chain(more).map(|verb| Need {
-            kind: target.kind.clone(),
-            reach: target.reach.clone(),
-            verb,
-            subresource: None,
-            name: name.map(String::from),
-            step: Some(index),
-        }));
+        match &step.action {
+            Action::Var(_) => {}
+            Action::Child(child) => {
+                child.by_kind().for_each(|child| add(&child.target, &["create", "patch"], None));
+                child.chart().iter().flat_map(|it| &it.reads).for_each(|read| add(&read.target, &["get"], None));
+            }
+            Action::Patch(patch) if patch.is_of_parent => needs.push(on_parents("patch", None)),
+            Action::Patch(patch) => {
+                add(&patch.lookup.target, &["get", "patch"], patch.name().and_then(|it| it.as_str()))
+            }
+            Action::Lookup(lookup) => match &lookup.find {
+                Find::Name { name, .. } => add(&lookup.target, &["get"], name.as_str()),
+                Find::Selector { .. } => add(&lookup.target, &[], None),
+            },
+        }
     }
     needs
 }
@@ -75,7 +82,7 @@ fn all(rule: &Rule) -> Vec<Need> {
 pub fn is_conditional(step: &Step) -> bool {
     match &step.action {
         Action::Var(_) => false,
-        Action::Child(child) => child.when.is_some() || child.each.is_some(),
+        Action::Child(child) => !child.is_of_chart() && (child.when.is_some() || child.each.is_some()),
         Action::Lookup(lookup) => lookup.when.is_some() || lookup.each.is_some(),
         Action::Patch(patch) => patch.lookup.when.is_some() || patch.lookup.each.is_some(),
     }

@@ -57,8 +57,9 @@ impl Preflight<'_> {
                 continue;
             }
             let Err(failure) = self.probe(need, started).await else { continue };
-            let may_come =
-                || stage == Stage::BeforeOwnKind || need.step.is_some_and(|step| needs::may_install(rule, step));
+            // A chart's `kinds` are all that it could make, and many are for add-ons that a cluster may lack.
+            let is_optional = |step: usize| rule.steps[step].chart().is_some() || needs::may_install(rule, step);
+            let may_come = || stage == Stage::BeforeOwnKind || need.step.is_some_and(is_optional);
             if failure.kind == FailureKind::KindMissing && may_come() {
                 continue;
             }
@@ -78,7 +79,7 @@ impl Preflight<'_> {
         let resource = self.reviewer.resource(&need.kind).await?;
         let places = self.watches.coverage().namespaces(&resource, &need.reach, Namespaces::All);
         if need.verb == "list" {
-            let watches: Vec<_> = started.all().filter(|watch| watch.resource().kind == need.kind).collect();
+            let watches: Vec<_> = started.all().filter(|watch| watch.resource().kind == resource.kind).collect();
             if watches.is_empty() {
                 return Err(Failure::new(FailureKind::Transient, format!("{} is not watched yet", need.kind)));
             }

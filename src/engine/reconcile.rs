@@ -72,7 +72,7 @@ impl Reconciler {
             written: Vec::new(),
             was_displaced: Default::default(),
         };
-        let Report { mut outcome, deletions, wake, .. } =
+        let Report { mut outcome, deletions, wake, renders, .. } =
             plan::reconcile_in_detail(&input, &mut memory, &mut world).await;
         let Live { subscriptions, written, was_displaced, .. } = world;
         // Giving way to others is not worth an Event.
@@ -84,6 +84,7 @@ impl Reconciler {
         if outcome.state != State::Superseded {
             controller.advance_rollout(name, outcome.turn);
         }
+        self.metrics.count_renders(&controller.name, renders);
         self.metrics.count(&controller.name, &outcome, began.elapsed());
         log(&outcome, &deletions);
         for event in &outcome.events {

@@ -13,7 +13,9 @@ use super::watches::{Subscription, Watch, Watches, stamped};
 use crate::cluster::{Client, Namespaces, Scope};
 use crate::kinds::Kind;
 use crate::object::stamp::PARENT_LABEL;
-use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Selector, Verb, label_value};
+use crate::object::{
+    Failure, FailureKind, Fetched, Name, Object, Request, Resource, Selector, Served, Verb, label_value,
+};
 use crate::plan::{Query, World};
 use crate::rule::{Lookup, Reach, Target};
 
@@ -106,6 +108,20 @@ impl World for Live<'_> {
             found.extend(self.ask(self.client.list(&scope)).await?);
         }
         Ok(found)
+    }
+
+    async fn list(
+        &mut self,
+        resource: &Arc<Resource>,
+        namespace: &str,
+        selector: Selector,
+    ) -> Result<Vec<Arc<Object>>, Failure> {
+        let scope = Scope { namespace: namespace.into(), selector, ..Scope::all(resource.clone()) };
+        self.ask(self.client.list(&scope)).await
+    }
+
+    async fn served(&mut self) -> Result<Arc<Served>, Failure> {
+        self.client.served().await
     }
 
     async fn lookup(&mut self, lookup: &Lookup, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {

@@ -16,6 +16,20 @@ impl Kind {
         Kind { api_version: api_version.into(), name: name.into() }
     }
 
+    /// The kind at whichever version a cluster prefers.
+    pub(crate) fn any_version(group: &str, name: &str) -> Kind {
+        Kind::new(&format!("{group}/*"), name)
+    }
+
+    pub(crate) fn has_any_version(&self) -> bool {
+        self.version() == "*"
+    }
+
+    /// `Kind.group`, or `Kind` in the core group.
+    pub(crate) fn qualified(&self) -> String {
+        if self.group().is_empty() { self.name.clone() } else { format!("{}.{}", self.name, self.group()) }
+    }
+
     /// The kind that a manifest names.
     pub fn of(object: &serde_json::Value) -> Kind {
         Kind::new(object["apiVersion"].as_str().unwrap_or_default(), object["kind"].as_str().unwrap_or_default())

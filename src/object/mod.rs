@@ -13,6 +13,7 @@ mod provenance;
 mod quantity;
 mod request;
 mod selector;
+mod served;
 pub mod stamp;
 
 pub(crate) use live::Text;
@@ -25,3 +26,4 @@ pub use selector::Selector;
 
 /// The field manager of every write.
 pub const MANAGER: &str = "bylaw";
+pub(crate) use served::Served;

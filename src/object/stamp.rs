@@ -24,6 +24,8 @@ pub const IGNORE_ANNOTATION: &str = "bylaw.dev/ignore";
 pub(crate) const GENERATED_ANNOTATION: &str = "bylaw.dev/generated";
 /// A JSON map from each key of a Secret that has `rotate` to what its value was last made for.
 pub(crate) const ROTATED_ANNOTATION: &str = "bylaw.dev/rotated";
+/// On a chart's hook: a hash of the run that made it.
+pub(crate) const HOOK_ANNOTATION: &str = "bylaw.dev/hook";
 /// On a parent: the tokens of the `once` Jobs that may run again, separated by commas.
 pub(crate) const RERUN_ANNOTATION: &str = "bylaw.dev/rerun";
 /// On a parent that was deleted in a way that nobody saw: `delete` or `orphan`, for its children.

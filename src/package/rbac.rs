@@ -6,12 +6,13 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::scope::Scope;
-use crate::kinds;
+use crate::kinds::{self, Kind};
 use crate::object::json::items;
 use crate::rule::footprint::{Left, Trace};
 use crate::rule::scope::{defining, is_namespaced};
-use crate::rule::{Child, Find, Reach, Rule, Step, Target, Update};
+use crate::rule::{ChartChild, Child, Find, Reach, Rule, Step, Target, Update};
 
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const READ: &[&str] = &["get", "list", "watch"];
 
 /// What rules need, by where it must be granted.
@@ -30,7 +31,7 @@ impl Permissions {
         for rule in rules {
             permissions.add_parents(rule, rules);
             // For the finalizer, and for the record, which is an annotation unless the CRD is ours.
-            if !scope.manages_crds() || rule.may_hold() || rule.crd.is_none() {
+            if !scope.manages_crds() || rule.may_hold() || rule.crd.is_none() || !rule.former_finalizers.is_empty() {
                 permissions.add_on_parents(rule, &["patch"], rules);
             }
             if rule.expire.is_some() {
@@ -44,6 +45,9 @@ impl Permissions {
                 let delete: &[_] = if is_always_retained(child) { &[] } else { &["delete"] };
                 let verbs = [READ, &["create", "patch"], delete].concat();
                 permissions.add_target(&child.target, &verbs, rules);
+            }
+            for (step, chart) in rule.charts() {
+                permissions.add_chart(step, chart, scope, rules);
             }
             for (_, patch) in rule.patches() {
                 permissions.add_target(&patch.lookup.target, &[READ, &["patch"]].concat(), rules);
@@ -88,6 +92,32 @@ impl Permissions {
             Left::Patches(targets) => (targets.target(), vec!["get", "patch"]),
         };
         self.grants(trace.namespaced, &reach).allow(Resource::new(kind.group(), &trace.plural), &verbs);
+    }
+
+    /// What a chart needs besides its `kinds`.
+    fn add_chart(&mut self, step: &Step, chart: &ChartChild, scope: Scope, rules: &[Arc<Rule>]) {
+        chart.reads.iter().for_each(|read| self.add_target(&read.target, READ, rules));
+        let Some(child) = step.child() else { return };
+        let target = |api_version, kind| Target { kind: Kind::new(api_version, kind), ..child.target.clone() };
+        if child.adopt {
+            // Helm's records of a release.
+            self.add_target(&target("v1", "Secret"), &["list", "patch"], rules);
+        }
+        for name in chart.crds.iter().filter(|_| scope.manages_crds()) {
+            let resource = Resource::new("apiextensions.k8s.io", "customresourcedefinitions");
+            self.cluster.allow(resource.named(name), &["create", "patch"]);
+        }
+        // Kubernetes lets nobody else write a role, or bind one, that grants more than they hold.
+        for (made, role, verb) in [
+            ("Role", "Role", "escalate"),
+            ("ClusterRole", "ClusterRole", "escalate"),
+            ("RoleBinding", "Role", "bind"),
+            ("ClusterRoleBinding", "ClusterRole", "bind"),
+        ] {
+            if chart.is_trusted && chart.kind(&Kind::new(RBAC, made)).is_some() {
+                self.add_target(&target(RBAC, role), &[verb], rules);
+            }
+        }
     }
 
     fn add_on_parents(&mut self, rule: &Rule, verbs: &[&'static str], rules: &[Arc<Rule>]) {

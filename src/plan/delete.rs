@@ -6,6 +6,8 @@
 //! | Every child | The parent has left the rule's selector | [`on_release`] |
 //! | A child that can carry no owner reference; under `finalize.ordered`, every child | The parent is deleted | [`on_deletion`] |
 //! | A child with `update: recreate` | Its apply was refused for an immutable field | [`obstacle_to_replacing`] |
+//! | A chart's hook | By its delete policy | `release/hooks.rs` |
+//! | A chart's objects | The parent is deleted, and `post-delete` hooks follow | `release/lifecycle.rs` |
 //! | The parent | Its `expire` has come | `expiry.rs` |
 //!
 //! The first three also pass [`is_deletable`] on the very version that is deleted. None is sent for a paused parent, or
@@ -23,7 +25,7 @@ use super::inventory::{Candidate, Inventory, Pending};
 use super::journal::{Deletion, Journal, Notice};
 use super::ownership::{Identity, sealed_stamp};
 use super::parent::Parent;
-use super::problem::{Detail, Finding, Obstacle, StepIndex, Stop, Subject};
+use super::problem::{Detail, Finding, Obstacle, StepIndex, Stop};
 use super::record::Entry;
 use super::stored::{Notes, Propagation};
 use super::world::fetch;
@@ -45,6 +47,7 @@ pub(super) enum Grounds {
     /// The same, under `finalize.ordered`.
     Teardown,
     ImmutableFieldChanged,
+    HookPolicy,
 }
 
 impl Grounds {
@@ -53,6 +56,7 @@ impl Grounds {
             Grounds::Unwanted => "the rule no longer wants it",
             Grounds::ParentUnselected => "its parent no longer matches watch.selector",
             Grounds::ParentDeleted | Grounds::Teardown => "its parent is deleted",
+            Grounds::HookPolicy => "it is a hook whose delete policy says so",
             Grounds::ImmutableFieldChanged => "its rendering changed, and a field is immutable",
         }
     }
@@ -126,7 +130,7 @@ pub(super) fn eager_step(rule: &Rule, id: &str) -> Option<StepIndex> {
 /// Whether no item of a step fails to render or waits.
 fn is_fully_known(step: StepIndex, inventory: &Inventory, findings: &[Finding]) -> bool {
     let is_open = |it: &Finding| {
-        matches!(it.subject, Subject::Step(own, _) if own == step)
+        it.subject.step() == Some(step)
             && matches!(it.detail, Detail::Render(_) | Detail::Late(_) | Detail::Missing(_) | Detail::Dependency(_))
     };
     !inventory.has_unrendered(step) && !findings.iter().any(is_open)
@@ -136,7 +140,8 @@ fn is_fully_known(step: StepIndex, inventory: &Inventory, findings: &[Finding]) 
 fn may_replace(rule: &Rule, inventory: &Inventory, new: &Pending, old: &Candidate) -> bool {
     let step = &rule.steps[new.step()];
     let is_child = matches!(step.action, Action::Child(_));
-    let is_of_kind = step.target().is_some_and(|target| target.kind.same_as(&old.kind));
+    let is_of_kind = step.target().is_some_and(|target| target.kind.same_as(&old.kind))
+        || step.chart().is_some_and(|chart| chart.kind(&old.kind).is_some());
     // An id that has left the rule may have become any other.
     let has_left = !rule.children().any(|(step, _)| step.id == old.id);
     let is_new =

@@ -30,6 +30,7 @@ pub(super) struct Desired {
     /// The keys of a Secret whose live value is kept.
     pub generated: Vec<String>,
     pub policy: Policy,
+    pub is_of_chart: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -79,7 +80,10 @@ impl Desired {
     }
 
     pub fn subject(&self) -> Subject {
-        Subject::Step(self.step, Some(self.name.clone()))
+        match self.is_of_chart {
+            true => Subject::OfChart(self.step, self.kind().clone(), self.name.clone()),
+            false => Subject::Step(self.step, Some(self.name.clone())),
+        }
     }
 
     pub fn request<'a>(&'a self, verb: Verb<'a>) -> Request<'a> {

@@ -9,7 +9,7 @@ use super::expand::Values;
 use super::inventory::Candidate;
 use super::journal::{Notice, Skip};
 use super::ownership::Identity;
-use super::problem::{Finding, StepIndex, Subject};
+use super::problem::{Finding, StepIndex};
 use super::{Reason, World};
 use crate::kinds::Kind;
 use crate::object::{FailureKind, Name, Request, Verb};
@@ -34,15 +34,16 @@ pub(super) enum Decision {
 
 fn is_finalizing(rule: &Rule, step: StepIndex) -> bool {
     matches!(&rule.steps[step].action, Action::Child(child) if child.finalizing)
+        || rule.steps[step].chart().is_some_and(|chart| chart.has_delete_hooks)
 }
 
-/// Whether a problem is about a child of `finalize`.
+/// Whether a problem is about a child of `finalize`, or a chart's delete hooks.
 fn concerns(rule: &Rule, finding: &Finding) -> bool {
-    matches!(finding.subject, Subject::Step(step, _) if is_finalizing(rule, step))
+    finding.subject.step().is_some_and(|step| is_finalizing(rule, step))
 }
 
 pub(super) fn has_children(rule: &Rule) -> bool {
-    rule.children().any(|(_, child)| child.finalizing)
+    (0..rule.steps.len()).any(|step| is_finalizing(rule, step))
 }
 
 /// Whether a child of `finalize` is held up by more than its own run.

@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 
 use super::{Input, Memory, Mode, Operator, Outcome, Query, Report, World};
 use crate::kinds::{self, Kind};
-use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Verb, is_dns_subdomain, json};
+use crate::object::{
+    Failure, FailureKind, Fetched, Name, Object, Request, Resource, Served, Verb, is_dns_subdomain, json,
+};
 use crate::rule::{Lookup, Rule, Target, crd, scope};
 
 /// The objects that there are, and the rules that define kinds.
@@ -170,6 +172,12 @@ impl World for Fixtures<'_> {
 
     fn stamped(&mut self) -> Vec<(Arc<Resource>, Arc<Object>)> {
         Vec::new()
+    }
+
+    /// A kind is served if a rule defines it, or if there is an object of it.
+    async fn served(&mut self) -> Result<Arc<Served>, Failure> {
+        let defined = self.rules.iter().map(|rule| rule.watch.kind.clone());
+        Ok(Arc::new(Served::without_cluster(self.objects.iter().map(Kind::of).chain(defined))))
     }
 
     async fn lookup(&mut self, lookup: &Lookup, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {

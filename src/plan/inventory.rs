@@ -8,6 +8,7 @@ use super::ownership::Identity;
 use super::patch_inventory::PatchInventory;
 use super::problem::StepIndex;
 use super::record::{Entry, Finished, Key};
+use super::revision::Revision;
 use super::stored::{Kept, Notes, Run, SeenDeletion, Stored, Teardown};
 use super::{job, kept};
 use crate::kinds::{Health, Kind};
@@ -66,6 +67,7 @@ pub(super) struct Inventory {
     pub patches: PatchInventory,
     pub teardown: Option<Teardown>,
     pub deletion: Option<SeenDeletion>,
+    pub revisions: Vec<Revision>,
 }
 
 impl Inventory {
@@ -83,6 +85,7 @@ impl Inventory {
             ),
             teardown: earlier.as_ref().and_then(|it| it.extras.teardown.clone()),
             deletion: earlier.as_ref().and_then(|it| it.extras.deletion.clone()),
+            revisions: earlier.as_ref().map(|it| it.extras.releases.clone()).unwrap_or_default(),
             claimed: HashSet::new(),
             pending: Vec::new(),
             needs_finalizer: false,
@@ -115,6 +118,7 @@ impl Inventory {
         stored.extras.dependents = if rule.is_ordered() { self.dependents(rule) } else { Dependents::default() };
         stored.extras.teardown.clone_from(&self.teardown);
         stored.extras.deletion.clone_from(&self.deletion);
+        stored.extras.releases.clone_from(&self.revisions);
         stored
     }
 
@@ -147,6 +151,12 @@ impl Inventory {
         let is_first = self.claimed.insert(desired.key.clone());
         self.needs_finalizer |= is_first && desired.policy.disposal.needs_finalizer();
         is_first
+    }
+
+    /// Keeps an object from being pruned, though nothing is written to it.
+    pub fn spare(&mut self, key: Key, needs_finalizer: bool) {
+        self.claimed.insert(key);
+        self.needs_finalizer |= needs_finalizer;
     }
 
     pub fn is_claimed(&self, key: &Key) -> bool {

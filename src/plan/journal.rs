@@ -30,6 +30,8 @@ pub(crate) struct Report {
     pub wake: Option<Timestamp>,
     /// Whether the parent was deleted for its `expire`.
     pub has_expired: bool,
+    /// How many releases of charts were rendered.
+    pub renders: u64,
 }
 
 /// A delete that the server carried out, or did not answer.
@@ -61,6 +63,8 @@ pub(super) enum Notice {
     RotationAhead(StepIndex, Name, String),
     /// The parent was deleted, since this moment has come. None if that may not be shown.
     Expired(Option<Timestamp>),
+    /// Helm's release with this name is now this step's. It had these objects too, which are left.
+    Adopted(StepIndex, String, Vec<String>),
     /// The template sets these keys of a Secret, which keep the values that were once generated.
     GeneratedWins(StepIndex, Name, Vec<String>),
     /// Another engine serves a parent that this one has released.
@@ -92,13 +96,14 @@ pub(super) struct Journal<'a> {
     deletions: Vec<Deletion>,
     wake: Option<Timestamp>,
     has_expired: bool,
+    renders: u64,
     outcome: Outcome,
 }
 
 impl<'a> Journal<'a> {
     pub fn new(rule: &'a Rule, parent: &'a Name) -> Journal<'a> {
-        let (mask, findings, worded, standing, deletions, wake, has_expired, outcome) = Default::default();
-        Journal { rule, parent, mask, findings, worded, standing, deletions, wake, has_expired, outcome }
+        let (mask, findings, worded, standing, deletions, wake, has_expired, renders, outcome) = Default::default();
+        Journal { rule, parent, mask, findings, worded, standing, deletions, wake, has_expired, renders, outcome }
     }
 
     pub fn mask(&self) -> &Mask {
@@ -178,6 +183,10 @@ impl<'a> Journal<'a> {
     pub fn expired(&mut self, moment: Option<Timestamp>) {
         self.has_expired = true;
         self.warn(&Notice::Expired(moment));
+    }
+
+    pub fn note_render(&mut self) {
+        self.renders += 1;
     }
 
     pub fn has_expired(&self) -> bool {
@@ -278,6 +287,14 @@ impl<'a> Journal<'a> {
                     about(step, name)
                 ),
             ),
+            Notice::Adopted(step, release, left) => {
+                let mut message =
+                    format!("{}: the Helm release {release} is taken over", self.rule.steps[*step].label());
+                if !left.is_empty() {
+                    message += &format!("; the chart no longer renders {}, which stay as they are", left.join(", "));
+                }
+                return Event { warning: !left.is_empty(), reason: "ReleaseAdopted".into(), message: shorten(message) };
+            }
             Notice::Expired(moment) => {
                 let when = moment.map(|moment| format!(" at {moment}")).unwrap_or_default();
                 let message =
@@ -344,8 +361,15 @@ impl<'a> Journal<'a> {
         self.problems();
         let problems = self.worded.take().unwrap_or_default();
         let public = problems.iter().map(|it| it.problem.clone()).collect();
-        let Journal { deletions, wake, has_expired, outcome, .. } = self;
-        Report { outcome: Outcome { problems: public, turn, ..outcome }, problems, deletions, wake, has_expired }
+        let Journal { deletions, wake, has_expired, renders, outcome, .. } = self;
+        Report {
+            outcome: Outcome { problems: public, turn, ..outcome },
+            problems,
+            deletions,
+            wake,
+            has_expired,
+            renders,
+        }
     }
 }
 

@@ -25,8 +25,11 @@ pub(super) fn add(desired: &mut Desired, parent: &Identity, ignored: Vec<Value>)
         parent_name: parent.name.name(),
         seal: Stamp::seal(desired.kind(), &desired.name),
     };
+    // A chart's selectors may name its own.
+    let manager =
+        desired.manifest["metadata"]["labels"][stamp::MANAGED_BY_LABEL].as_str().filter(|_| desired.is_of_chart);
     let labels = [
-        Some(MANAGER.into()),
+        Some(manager.unwrap_or(MANAGER).into()),
         Some(parent.rule.name.clone()),
         Some(desired.id.clone()),
         Some(label_value(parent.name.name())),

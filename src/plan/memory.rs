@@ -8,6 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::feedback::Rounds;
 use super::record::Key;
+use super::rendered::Rendered;
 use super::rivalry::Rivalry;
 use super::stored::{Propagation, Stored};
 use crate::object::Object;
@@ -66,6 +67,8 @@ pub struct Memory {
     pub(super) rivalry: Option<Rivalry>,
     pub(super) release: Option<Release>,
     pub(crate) trace: Trace,
+    /// What its charts last gave.
+    pub(super) rendered: Vec<Arc<Rendered>>,
     repairs: Vec<Repairs>,
     attempts: Vec<Attempt>,
 }
@@ -131,6 +134,7 @@ impl Memory {
         self.unsaved.is_none()
             && self.rivalry.is_none()
             && self.release.is_none()
+            && self.rendered.is_empty()
             && self.dropped_writes == 0
             && !has_notes
     }

@@ -186,6 +186,16 @@ impl<'a> Parent<'a> {
         json::items(&self.json["metadata"]["finalizers"]).iter().filter_map(Value::as_str)
     }
 
+    fn is_served(&self) -> bool {
+        self.identity.rule.watch.selector.matches_object(&self.json)
+    }
+
+    /// Whether it has a finalizer that `watch.removeFinalizers` takes off.
+    pub fn has_former_finalizer(&self) -> bool {
+        self.finalizers().any(|it| self.identity.rule.former_finalizers.iter().any(|former| former == it))
+            && self.is_served()
+    }
+
     pub fn finalizer(&self) -> Finalizer {
         let is_held = self.finalizers().any(|finalizer| is_held_by(self.identity.rule, finalizer));
         if is_held { Finalizer::Present } else { Finalizer::Absent }
@@ -262,6 +272,7 @@ impl<'a> Parent<'a> {
         if own.is_none() || !self.is_deleting() {
             let mut after = before.clone();
             after.retain(|it| Some(*it) == own || !is_held_by(rule, it));
+            after.retain(|it| !(self.is_served() && rule.former_finalizers.iter().any(|former| former == it)));
             after.extend(own.filter(|own| !before.contains(own)));
             if after != before {
                 patch.insert("finalizers".into(), after.into());

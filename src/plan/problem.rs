@@ -27,6 +27,8 @@ pub(super) enum Subject {
     Parent,
     /// A step, and which of its objects if that is known.
     Step(StepIndex, Option<Name>),
+    /// One of the objects of a step that is a chart.
+    OfChart(StepIndex, Kind, Name),
     /// The write of the status.
     Status,
     /// A part of the rule's `status`, by index.
@@ -43,8 +45,22 @@ pub(super) enum Subject {
     Withdrawing(Kind, Name),
 }
 
+impl Subject {
+    pub fn step(&self) -> Option<StepIndex> {
+        if let Subject::Step(step, _) | Subject::OfChart(step, ..) = self { Some(*step) } else { None }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(super) enum Detail {
+    /// It is a hook that has yet to end; with why it failed, if it has.
+    Hook(Option<Unmasked<String>>),
+    /// It is a Job or Pod of a hook that has run before, and no policy lets it be replaced.
+    HookInTheWay,
+    /// The Helm release with its name is of this other chart.
+    OtherChart(String),
+    /// Helm is changing the release with its name.
+    HelmAtWork,
     Render(Unmasked<RenderError>),
     Request(Unmasked<Failure>),
     /// Its apply was refused for an immutable field, and it may not be deleted and made again.
@@ -169,7 +185,10 @@ impl Detail {
             Detail::EndUnseen(_) => Reason::JobEndUnseen,
             Detail::EndlessChain(_) => Reason::EndlessChain,
             Detail::Unready(..) | Detail::StillTerminating(_) => Reason::Progressing,
-            Detail::Failed(..) => Reason::ChildFailed,
+            Detail::Failed(..) | Detail::Hook(Some(_)) => Reason::ChildFailed,
+            Detail::Hook(None) => Reason::Progressing,
+            Detail::HelmAtWork => Reason::Waiting,
+            Detail::HookInTheWay | Detail::OtherChart(_) => Reason::Conflict,
             Detail::Missing(_)
             | Detail::Late(_)
             | Detail::NoTarget
@@ -204,7 +223,9 @@ impl Detail {
             // What was refused for its content is refused until the content changes.
             _ if self.is_failure(FailureKind::Invalid) => Requeue::After(Duration::from_secs(600)),
             Detail::Contested(_, delay) | Detail::FileUnsettled(delay) => Requeue::After(*delay),
-            Detail::Request(_) | Detail::NotReplaced(..) | Detail::QuotaLags => Requeue::WithBackoff,
+            Detail::Request(_) | Detail::NotReplaced(..) | Detail::QuotaLags | Detail::HelmAtWork => {
+                Requeue::WithBackoff
+            }
             // No watch covers someone else's object.
             _ if self.reason() == Reason::Conflict => Requeue::WithBackoff,
             _ => Requeue::Never,

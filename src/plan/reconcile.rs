@@ -88,6 +88,13 @@ impl<'a, W: World> Reconcile<'a, W> {
         self.inventory.deletion.take_if(|it| is_stale(&it.parent));
         self.journal.saw(&rule.watch.kind, input.parent);
         if self.parent.is_deleting() {
+            if self.parent.finalizer() == Finalizer::Absent
+                && self.parent.has_former_finalizer()
+                && let Err(stop) = Box::pin(self.parent.set_finalizer(self.world, Finalizer::Absent)).await
+            {
+                self.journal.add_stop(Subject::Parent, stop)?;
+                return Box::pin(self.report(None)).await;
+            }
             return Box::pin(self.finalize()).await;
         }
         if !rule.watch.selector.matches_object(self.parent.json()) {

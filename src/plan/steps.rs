@@ -12,16 +12,15 @@ use super::journal::{Journal, Notice};
 use super::ownership::Ownership;
 use super::parent::Parent;
 use super::patcher::Patcher;
-use super::problem::{Awaited, Detail, Judge, StepIndex, Stop, Subject, Superseded};
+use super::problem::{Awaited, Detail, StepIndex, Stop, Subject, Superseded};
 use super::record::Key;
+use super::release::Releases;
 use super::rotator::Rotator;
 use super::world::fetch;
-use super::{Memory, Verdict, World, expiry, job, marks};
-use crate::kinds::Health;
+use super::{Memory, Verdict, World, expiry, health, job, marks};
 use crate::object::{FailureKind, Object, Request, Resource, Verb};
 use crate::rule::{Action, Child};
 use crate::template::Data;
-use crate::template::health::{Criteria, Layer, Source};
 
 /// How often a child is read again when a write finds it changed.
 const ATTEMPTS: usize = 4;
@@ -81,6 +80,10 @@ impl<'a, W: World> Steps<'_, 'a, W> {
             }
             values.push(evaluated);
         }
+        // What has left the rule.
+        let is_chart = |id: &str| identity.rule.charts().any(|(step, _)| step.id == id);
+        self.inventory.revisions.retain(|revision| is_chart(&revision.id));
+        self.memory.rendered.retain(|rendered| is_chart(&rendered.id));
         for rotator in std::mem::take(&mut self.rotators) {
             rotator.finish(self.parent, self.inventory, &values, self.journal);
         }
@@ -101,7 +104,7 @@ impl<'a, W: World> Steps<'_, 'a, W> {
         Ok(journal.has_expired() && !parent.input().mode.keep_manifests)
     }
 
-    async fn child(&mut self, index: StepIndex, child: &Child, values: &mut Values<'_>) -> Result<Evaluated, Stop> {
+    async fn child(&mut self, index: StepIndex, child: &Child, values: &mut Values<'a>) -> Result<Evaluated, Stop> {
         if child.finalizing && !self.parent.is_deleting() {
             return Ok(Evaluated::default());
         }
@@ -117,14 +120,18 @@ impl<'a, W: World> Steps<'_, 'a, W> {
             }
         };
         let public_names = values.public_names(step);
+        let contexts = contexts.into_iter().map(|context| {
+            context.and_then(|it| public_names.check(step, &it).map(|()| it).map_err(|it| Detail::Render(it.into())))
+        });
+        if child.is_of_chart() {
+            let Steps { world, parent, inventory, journal, memory, .. } = self;
+            let releases = Releases { world: &mut **world, parent, inventory, journal, memory, values };
+            return Box::pin(releases.run(index, contexts.collect())).await;
+        }
         let (mut evaluated, mut objects) = (Evaluated::default(), Vec::new());
         for context in contexts {
             let resource = self.world.resource(&child.target.kind).await?;
             let (mut desired, mut observed) = (None, Observed::default());
-            let context = context.and_then(|context| match public_names.check(step, &context) {
-                Ok(()) => Ok(context),
-                Err(error) => Err(Detail::Render(error.into())),
-            });
             let template = context.as_ref().map(|context| Template { step: index, child, resource, context, parent });
             let result = match &template {
                 Ok(template) => match template.render(&Generated::stand_ins(child), values.budget()) {
@@ -162,8 +169,8 @@ impl<'a, W: World> Steps<'_, 'a, W> {
                 Err(Stop::Problem(Detail::Render(_))) => child.each.is_none(),
                 _ => false,
             };
-            let result =
-                result.and_then(|()| template.iter().try_for_each(|it| self.check_health(it, values, &observed)));
+            let result = result
+                .and_then(|()| template.iter().try_for_each(|it| health::check(it, values, &observed, self.inventory)));
             evaluated.is_unready |= result.is_err();
             match (observed.live, &evaluated.presence) {
                 (Some(object), _) => objects.push(values.observe(object, Some(result.is_ok()))),
@@ -177,37 +184,6 @@ impl<'a, W: World> Steps<'_, 'a, W> {
         }
         evaluated.data = if child.each.is_some() { Data::list(objects) } else { objects.pop().unwrap_or_default() };
         Ok(evaluated)
-    }
-
-    fn check_health(&mut self, template: &Template, values: &mut Values, observed: &Observed) -> Result<(), Stop> {
-        let Some(live) = &observed.live else { return Ok(()) };
-        let (Template { child, context, .. }, rule) = (template, template.parent.rule);
-        let (health, judge) = match &observed.health {
-            Some(health) => (health.clone(), Judge::BuiltIn),
-            None => {
-                let own = Layer { ready: child.ready.as_ref(), failed: child.failed.as_ref(), source: Source::Child };
-                let verdict = own.judge(
-                    live,
-                    rule.criteria(&child.target.kind).judge_in(live, context),
-                    context,
-                    values.budget(),
-                );
-                let is_overruled = || !Criteria::built_in(&child.target.kind).judge(live).health.is_ready();
-                if verdict.source != Source::BuiltIn && verdict.health.is_ready() && is_overruled() {
-                    self.inventory.note_own_ready(&rule.steps[template.step].id);
-                }
-                let is_built_in = match verdict.health {
-                    Health::Failed(_) => verdict.source == Source::BuiltIn,
-                    _ => !rule.judges(child),
-                };
-                (verdict.health, if is_built_in { Judge::BuiltIn } else { Judge::Rule })
-            }
-        };
-        match health {
-            Health::Ready => Ok(()),
-            Health::Progressing(why) => Err(Detail::Unready(why.to_string().into(), judge).into()),
-            Health::Failed(why) => Err(Detail::Failed(why.to_string().into(), judge).into()),
-        }
     }
 
     /// The live object of an item that cannot be rendered now, so that its readers still see it.

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::Reason;
 use super::record::{self, Entry, Found, Location, Record};
+use super::revision::Revision;
 use crate::kinds;
 use crate::rule::{Dependents, RECORD_FIELD, Rule};
 
@@ -61,6 +62,8 @@ pub(crate) struct Extras {
     pub witness: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion: Option<SeenDeletion>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub releases: Vec<Revision>,
     /// When the parent is next woken. It is for `status` to show; the engine works it out anew.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wake: Option<Timestamp>,
@@ -256,6 +259,7 @@ mod tests {
             include_str!("../../tests/offline/frozen/record-patches.json"),
             include_str!("../../tests/offline/frozen/record-deletion.json"),
             include_str!("../../tests/offline/frozen/record-time.json"),
+            include_str!("../../tests/offline/frozen/record-releases.json"),
             include_str!("../../tests/offline/frozen/record-readers.json"),
         ];
         let [options, ..] = frozen.map(|text| {

@@ -52,10 +52,13 @@ impl Wording<'_> {
             Subject::Step(index, object) if self.rule.steps[*index].writes() => {
                 (Some(self.rule.steps[*index].record_id()), object.as_ref())
             }
+            Subject::OfChart(index, _, name) => (Some(self.rule.steps[*index].record_id()), Some(name)),
             _ => (None, None),
         };
         let beside_child = match detail {
             _ if child.is_none() => message.clone(),
+            // Several of a chart's objects may have one name.
+            _ if matches!(subject, Subject::OfChart(..)) => text,
             Detail::Unready(why, _) | Detail::Failed(why, _) => {
                 self.mask.show_text(why, self.exposure(subject, detail))
             }
@@ -84,7 +87,8 @@ impl Wording<'_> {
             Subject::Whole | Subject::Pruning(..) | Subject::Deleting(..) => false,
             Subject::Withdrawing(kind, _) => kind.is_secret() || rule.patches().any(|(step, _)| step.inputs.secret),
             Subject::Parent => rule.watch.kind.is_secret(),
-            Subject::Step(index, _) => rule.steps[*index].inputs.secret,
+            Subject::Step(index, _) => rule.steps[*index].inputs.secret || rule.steps[*index].chart().is_some(),
+            Subject::OfChart(index, kind, _) => rule.steps[*index].inputs.secret || kind.is_secret(),
             Subject::Expire => rule.expire.iter().any(|expire| expire.inputs.secret),
             Subject::Status => rule.status.iter().any(|part| part.inputs.secret),
             Subject::StatusField(index) => rule.status[*index].inputs.secret,
@@ -96,7 +100,7 @@ impl Wording<'_> {
         Some(match subject {
             Subject::Whole => return None,
             Subject::Parent => "parent".into(),
-            Subject::Step(index, _) => self.rule.steps[*index].label(),
+            Subject::Step(index, _) | Subject::OfChart(index, ..) => self.rule.steps[*index].label(),
             Subject::Expire => "expire".into(),
             Subject::Status => "status".into(),
             Subject::StatusField(index) => format!("status.{}", self.rule.status[*index].key.as_deref().unwrap_or("*")),
@@ -118,6 +122,9 @@ impl Wording<'_> {
                 let kind = self.kind_of(*index);
                 (format!("{kind} {}", name.name()), format!("{kind} {name}"))
             }
+            Subject::OfChart(_, kind, name) => {
+                (format!("{} {}", kind.name, name.name()), format!("{} {name}", kind.name))
+            }
             _ => ("it".into(), "it".into()),
         };
         match detail {
@@ -127,7 +134,17 @@ impl Wording<'_> {
                 mask.show_failure(failure, exposure).replace('\n', " ")
             ),
             Detail::NoTarget => format!("waiting for {object_in_full}, which is missing or being deleted"),
+            Detail::Request(failure) if matches!(subject, Subject::OfChart(..)) => {
+                format!("{object}: {}", mask.text(&mask.show_failure(failure, exposure)))
+            }
             Detail::Request(failure) => mask.show_failure(failure, exposure),
+            Detail::Hook(None) => format!("waiting for the hook {object} to end"),
+            Detail::Hook(Some(why)) => format!("the hook {object} has failed: {}", mask.show_text(why, exposure)),
+            Detail::HookInTheWay => {
+                format!("the hook {object} has run before, and its delete policy keeps it; delete it to go on")
+            }
+            Detail::OtherChart(name) => format!("Helm has a release of this name, but of the chart {name}"),
+            Detail::HelmAtWork => "waiting for Helm to finish with the release of this name".into(),
             Detail::NotReplaced(failure, obstacle) => {
                 let why = match obstacle {
                     Obstacle::Retained => {
@@ -201,6 +218,10 @@ impl Wording<'_> {
             ),
             Detail::Taken(holder) => {
                 let why = match holder {
+                    Holder::Nobody if matches!(subject, Subject::OfChart(..)) => {
+                        "bylaw did not make it; if it is of a Helm release with this name, `adopt: true` takes it over"
+                            .into()
+                    }
                     Holder::Nobody => "bylaw did not make it; `adopt: true` takes it over".into(),
                     Holder::Controller { kind, name } => format!("{kind} {name} controls it"),
                     Holder::Parent { kind, name, rule } => {
@@ -236,6 +257,9 @@ impl Wording<'_> {
     fn cause(&self, subject: &Subject, detail: &Detail) -> (Option<String>, String) {
         let (nameless, object) = match subject {
             Subject::Step(index, object) => (Subject::Step(*index, None), object.as_ref()),
+            Subject::OfChart(index, kind, name) => {
+                (Subject::OfChart(*index, kind.clone(), Name::default()), Some(name))
+            }
             Subject::Pruning(kind, name) => (Subject::Pruning(kind.clone(), Name::default()), Some(name)),
             Subject::Deleting(kind, name) => (Subject::Deleting(kind.clone(), Name::default()), Some(name)),
             Subject::Withdrawing(kind, name) => (Subject::Withdrawing(kind.clone(), Name::default()), Some(name)),

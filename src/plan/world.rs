@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::kinds::Kind;
-use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Selector, Verb};
+use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Selector, Served, Verb};
 use crate::rule::{Lookup, Target};
 
 /// What a lookup asks for, for one parent.
@@ -35,6 +35,21 @@ pub trait World: Send {
     /// need give none.
     fn list_children(&mut self, _target: &Target) -> impl Future<Output = Result<Vec<Arc<Object>>, Failure>> + Send {
         std::future::ready(Ok(Vec::new()))
+    }
+
+    /// The objects of a namespace that have these labels, read once and not watched.
+    fn list(
+        &mut self,
+        _resource: &Arc<Resource>,
+        _namespace: &str,
+        _selector: Selector,
+    ) -> impl Future<Output = Result<Vec<Arc<Object>>, Failure>> + Send {
+        std::future::ready(Ok(Vec::new()))
+    }
+
+    /// What a chart's `.Capabilities` tell.
+    fn served(&mut self) -> impl Future<Output = Result<Arc<Served>, Failure>> + Send {
+        std::future::ready(Ok(Arc::new(Served::without_cluster([]))))
     }
 
     /// The matching objects, in any order.

@@ -63,7 +63,9 @@ fn walk(real: &Path, shown: &Path, sort: Sort, seen: &mut HashSet<PathBuf>, file
         if name.as_encoded_bytes().starts_with(b".") {
             continue;
         }
-        if real.is_dir() {
+        if real.join("Chart.yaml").exists() {
+            // A chart's own files are no rules.
+        } else if real.is_dir() {
             let version = fs::canonicalize(real.join("..data")).unwrap_or(real);
             if let Err(error) = walk(&version, &shown, sort, seen, files) {
                 files.push(File { source: Err(unreadable(&shown, &error)), path: shown });

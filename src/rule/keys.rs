@@ -90,8 +90,14 @@ pub(crate) const HEALTH: &[Key] = &[
     key("failed", Form::Expression, "Whether it will not get ready by waiting."),
 ];
 
-pub const WATCH: &[Key] =
-    &[API_VERSION, KIND, PLURAL, SCOPE, key("selector", Form::Selector, "Only objects with these labels are parents.")];
+pub const WATCH: &[Key] = &[
+    API_VERSION,
+    KIND,
+    PLURAL,
+    SCOPE,
+    key("selector", Form::Selector, "Only objects with these labels are parents."),
+    key("removeFinalizers", STRINGS, "A former operator's finalizers, to take off the parents."),
+];
 
 pub const CRD: &[Key] = &[
     PLURAL,
@@ -149,6 +155,25 @@ pub const CHILD: &[Key] = &[
     key("adopt", Form::Boolean, "Takes over an existing object that no one else controls."),
     key("ignore", Form::Template, "Paths set at creation whose live value is then kept."),
     key("generate", Form::Named(&Form::Section(GENERATE)), "Keys of a Secret to fill once with random text."),
+    CROSS_NAMESPACE,
+];
+
+/// A child that has `chart` in place of `template`.
+pub(crate) const CHART: &[Key] = &[
+    required("chart", Form::String, "A Helm chart: the path of a folder or a .tgz, from this file."),
+    key("values", Form::Template, "Merged over the chart's values; the parent's spec when absent."),
+    key("release", Form::String, "The release's name, templated; the parent's when absent."),
+    key("namespace", Form::String, "The release's namespace, templated; the parent's when absent."),
+    key("kinds", STRINGS, "All that the chart may make, as `Kind.group`."),
+    key("reads", STRINGS, "The kinds that its `lookup` may read, besides the release's own objects."),
+    key("trusted", Form::Boolean, "A parent's author may have the operator's rights over these kinds."),
+    key("adopt", Form::Boolean, "Takes over a Helm release of this name and chart."),
+    IF,
+    FOR,
+    key("after", STRINGS, "Children and patches that must be ready before its objects are created or updated."),
+    key("delete", Form::String, "`cascade` or `retain`, for all its objects; templated."),
+    key("prune", Form::OneOf(&["eager"]), "Prunes its unwanted objects even while a sibling is refused."),
+    key("ignore", Form::Named(&Form::Template), "By `Kind.group`: paths whose live value is kept."),
     CROSS_NAMESPACE,
 ];
 

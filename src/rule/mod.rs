@@ -1,5 +1,7 @@
 //! Files to checked, compiled rules.
 
+mod chart;
+pub(crate) mod charts;
 pub mod crd;
 mod dependents;
 mod duration;
@@ -22,6 +24,7 @@ pub mod scope;
 mod secrecy;
 mod section;
 mod set;
+mod step;
 mod steps;
 mod time;
 
@@ -39,10 +42,11 @@ pub use reserved::{ENGINE_CONDITIONS, RECORD_FIELD};
 pub use section::Section;
 pub use set::{RuleSet, load};
 
+use crate::chart::Chart;
 use crate::kinds::{Kind, Shape};
 use crate::object::Selector;
 use crate::template::health::{Check, Criteria, Table};
-use crate::template::{Loop, Program, Read, Tree};
+use crate::template::{Loop, Program, Tree};
 use crate::yaml::Place;
 
 /// What stands before a patch's id wherever a child's id could stand too.
@@ -80,6 +84,8 @@ pub struct Rule {
     pub(crate) renames: crd::Renames,
     pub(crate) expire: Option<Expire>,
     pub(crate) timing: Timing,
+    /// Its `watch.removeFinalizers`.
+    pub(crate) former_finalizers: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -194,6 +200,43 @@ pub struct Child {
     pub(crate) rotate: Vec<(String, Tree)>,
     /// Whether it is a Job that gets a new name each time that a schedule fires.
     pub(crate) is_scheduled: bool,
+    pub(crate) origin: Origin,
+}
+
+/// What gives a child its objects.
+#[derive(Debug)]
+pub(crate) enum Origin {
+    Template,
+    /// Such a child has no kind or template of its own.
+    Chart(Box<ChartChild>),
+    /// It stands for the objects of one kind that a chart makes.
+    KindOfChart,
+}
+
+#[derive(Debug)]
+pub(crate) struct ChartChild {
+    pub chart: Arc<Chart>,
+    /// Where `chart` is written, and the path there.
+    pub place: Place,
+    pub path: String,
+    pub values: Tree,
+    pub release: Option<Tree>,
+    pub namespace: Option<Tree>,
+    /// One for each of its `kinds`.
+    pub kinds: Vec<Child>,
+    /// The Secret that keeps what the chart has drawn, if it may draw.
+    pub draws: Option<Child>,
+    pub reads: Vec<Lookup>,
+    /// The CRDs of its `crds/`, by name.
+    pub crds: Vec<String>,
+    pub is_trusted: bool,
+    pub has_delete_hooks: bool,
+}
+
+impl ChartChild {
+    pub fn kind(&self, kind: &Kind) -> Option<&Child> {
+        self.kinds.iter().find(|child| child.target.kind.same_as(kind))
+    }
 }
 
 /// Fields to keep on an object that the rule does not own.
@@ -225,7 +268,38 @@ impl Patch {
     }
 }
 
+impl Lookup {
+    /// One whose query no template gives.
+    pub(crate) fn computed(target: Target, is_list: bool, cross_namespace: bool, place: &Place) -> Lookup {
+        let tree = Tree::Literal(serde_json::Value::Null, place.clone());
+        let find = match is_list {
+            true => Find::Selector { selector: tree, common: Selector::default() },
+            false => Find::Name { name: tree, optional: true },
+        };
+        Lookup { target, each: None, when: None, namespace: None, find, cross_namespace, is_everywhere: false }
+    }
+}
+
 impl Child {
+    pub(crate) fn chart(&self) -> Option<&ChartChild> {
+        if let Origin::Chart(chart) = &self.origin { Some(chart) } else { None }
+    }
+
+    pub(crate) fn is_of_chart(&self) -> bool {
+        !matches!(self.origin, Origin::Template)
+    }
+
+    /// Whether templates read it as a list of objects.
+    pub(crate) fn is_list(&self) -> bool {
+        self.each.is_some() || self.is_of_chart()
+    }
+
+    /// Itself, or one for each kind of its chart.
+    pub(crate) fn by_kind(&self) -> impl Iterator<Item = &Child> {
+        let of_chart = self.chart().into_iter().flat_map(|chart| chart.kinds.iter().chain(&chart.draws));
+        of_chart.chain(self.chart().is_none().then_some(self))
+    }
+
     pub fn is_retained_by_default(&self) -> bool {
         self.target.kind.holds_data() || !self.generate.is_empty()
     }
@@ -287,11 +361,13 @@ pub struct Rollout {
 }
 
 impl Rule {
+    /// A chart comes once for each kind that it may make.
     pub fn children(&self) -> impl Iterator<Item = (&Step, &Child)> {
-        self.steps.iter().filter_map(|step| match &step.action {
-            Action::Child(child) => Some((step, &**child)),
-            _ => None,
-        })
+        self.steps.iter().flat_map(|step| step.child().into_iter().flat_map(Child::by_kind).map(move |it| (step, it)))
+    }
+
+    pub(crate) fn charts(&self) -> impl Iterator<Item = (&Step, &ChartChild)> {
+        self.steps.iter().filter_map(|step| Some((step, step.chart()?)))
     }
 
     pub fn lookups(&self) -> impl Iterator<Item = (&Step, &Lookup)> {
@@ -308,10 +384,10 @@ impl Rule {
         })
     }
 
-    /// Its lookups, and those by which its patches find other targets than the parent.
+    /// Its lookups, those by which its patches find other targets than the parent, and its charts' `reads`.
     pub(crate) fn all_lookups(&self) -> impl Iterator<Item = &Lookup> {
         let of_patches = self.patches().filter(|(_, patch)| !patch.is_of_parent).map(|(_, patch)| &patch.lookup);
-        self.lookups().map(|(_, lookup)| lookup).chain(of_patches)
+        self.lookups().map(|(_, lookup)| lookup).chain(of_patches).chain(self.charts().flat_map(|(_, it)| &it.reads))
     }
 
     /// What each step, status field and condition draws on, and `expire`.
@@ -358,73 +434,5 @@ impl Rule {
     pub fn parent_plural(&self) -> String {
         let written = self.crd.as_ref().map(|crd| &crd.plural).or(self.watch.plural.as_ref());
         written.cloned().unwrap_or_else(|| self.watch.kind.guess_plural())
-    }
-}
-
-impl Step {
-    /// `vars`, `lookups`, `children` or `patches`.
-    pub fn group(&self) -> &'static str {
-        match self.action {
-            Action::Var(_) => "vars",
-            Action::Lookup(_) => "lookups",
-            Action::Child(_) => "children",
-            Action::Patch(_) => "patches",
-        }
-    }
-
-    /// The name by which templates read it, such as `children.web`.
-    pub fn label(&self) -> String {
-        format!("{}.{}", self.group(), self.id)
-    }
-
-    /// What records and outcomes call it: a child by its id, anything else by its label.
-    pub(crate) fn record_id(&self) -> String {
-        if matches!(self.action, Action::Child(_)) { self.id.clone() } else { self.label() }
-    }
-
-    /// Reading a whole group, or a computed key of it, reads every member.
-    pub fn is_read_by(&self, read: &Read) -> bool {
-        read.root == self.group() && read.key(0).is_none_or(|id| id == self.id)
-    }
-
-    /// Whether it gives objects to write, and not only values to read.
-    pub(crate) fn writes(&self) -> bool {
-        matches!(self.action, Action::Child(_) | Action::Patch(_))
-    }
-
-    /// The template of what it writes.
-    pub(crate) fn template(&self) -> Option<&Tree> {
-        match &self.action {
-            Action::Var(_) | Action::Lookup(_) => None,
-            Action::Child(child) => Some(&child.template),
-            Action::Patch(patch) => Some(&patch.template),
-        }
-    }
-
-    fn each(&self) -> Option<&Loop> {
-        match &self.action {
-            Action::Var(_) => None,
-            Action::Lookup(lookup) => lookup.each.as_ref(),
-            Action::Child(child) => child.each.as_ref(),
-            Action::Patch(patch) => patch.lookup.each.as_ref(),
-        }
-    }
-
-    /// The ids in its `after`.
-    pub(crate) fn after(&self) -> &[(String, Place)] {
-        match &self.action {
-            Action::Var(_) | Action::Lookup(_) => &[],
-            Action::Child(child) => &child.after,
-            Action::Patch(patch) => &patch.after,
-        }
-    }
-
-    pub fn target(&self) -> Option<&Target> {
-        match &self.action {
-            Action::Var(_) => None,
-            Action::Lookup(lookup) => Some(&lookup.target),
-            Action::Child(child) => Some(&child.target),
-            Action::Patch(patch) => Some(&patch.lookup.target),
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Action, Rule, Step, reads};
+use super::{Action, Origin, Rule, Step, reads};
 use crate::template::{Read, Tree};
 use crate::yaml::{Diagnostic, Diagnostics, suggest};
 
@@ -43,6 +43,9 @@ fn find_dependents(rule: &mut Rule) {
         let mut holds_back = is_needed[index];
         if let Action::Child(child) = &mut step.action {
             child.is_deleted_in_turn = is_ordered && is_needed[index];
+            if let Origin::Chart(chart) = &mut child.origin {
+                chart.kinds.iter_mut().for_each(|kind| kind.is_deleted_in_turn = is_ordered && is_needed[index]);
+            }
             let policy = child.delete.as_ref().map(Tree::as_str);
             holds_back |=
                 !child.finalizing && !policy.map_or(child.is_retained_by_default(), |it| it == Some("retain"));

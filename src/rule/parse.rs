@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::charts::Loader;
 use super::format::check_format;
 use super::keys;
 use super::library::{Imports, Library};
@@ -26,7 +27,12 @@ const DEFAULT_ROLLOUT_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_STEPS: usize = 1000;
 
 /// The rule, unless it has an error. Either way every mistake is in `found`.
-pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, found: &mut Diagnostics) -> Option<Rule> {
+pub(super) fn rule(
+    node: &Node,
+    libraries: &BTreeMap<String, Arc<Library>>,
+    charts: &mut Loader,
+    found: &mut Diagnostics,
+) -> Option<Rule> {
     if node.entry("watch").is_none() && node.entry("apiVersion").is_some() && node.entry("metadata").is_some() {
         let error = Diagnostic::error(&node.place, "this is a Kubernetes object, not a rule");
         found.push(
@@ -65,11 +71,12 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
         crd,
         renames: renames.unwrap_or_default(),
         env: env(&top, found),
-        steps: steps::parse(&top, finalize.as_ref(), &watch.kind, &mut scopes, found),
+        steps: steps::parse(&top, finalize.as_ref(), &watch.kind, (charts, &mut scopes), found),
         scopes,
         dependents: Default::default(),
         expire: time::expire(&top, found),
         timing: Default::default(),
+        former_finalizers: former_finalizers(&top, found),
         health: Table(health.map(|it| (it.pattern.clone(), it.check.clone())).collect()),
         conditions: conditions(&top, found),
         finalize: finalize.map(|section| Finalize {
@@ -82,8 +89,12 @@ pub(super) fn rule(node: &Node, libraries: &BTreeMap<String, Arc<Library>>, foun
         watch,
     };
     name(&top, &mut rule, found);
+    if rule.charts().any(|(_, chart)| chart.has_delete_hooks) {
+        rule.finalize.get_or_insert(Finalize { timeout: None, ordered: false });
+    }
     let mut imported = import_vars(&mut rule, &imports);
     imported.extend(imports.health.iter().map(|it| serde_json::json!([it.written.key, it.written.value.to_json()])));
+    imported.extend(rule.charts().map(|(_, it)| Value::from(it.chart.package().digest())));
     if rule.steps.len() > MAX_STEPS {
         let message = format!("the rule is past the limit of {MAX_STEPS} vars, lookups and children");
         found.push(Diagnostic::error(&rule.place, message).help("use `for`, or split the rule"));
@@ -129,6 +140,18 @@ fn watch(top: &Section, scopes: &mut Vec<DeclaredScope>, found: &mut Diagnostics
     about_kind.into_sorted().into_iter().filter(|it| it.is_error() || !top.has("crd")).for_each(|it| found.push(it));
     scopes.extend(kind::scope(&section, &kind, found));
     Watch { kind, plural: kind::plural(&section, found), selector: selector.unwrap_or_default() }
+}
+
+fn former_finalizers(top: &Section, found: &mut Diagnostics) -> Vec<String> {
+    let watch = top.section("watch", keys::WATCH, &mut Diagnostics::default());
+    let written = watch.map(|watch| watch.strings("removeFinalizers", found)).unwrap_or_default();
+    for (name, place) in &written {
+        if ["orphan", "foregroundDeletion", "kubernetes"].contains(&&**name) || name.starts_with("bylaw.dev/") {
+            let error = Diagnostic::error(place, format!("`{name}` is no former operator's finalizer"));
+            found.push(error.help("leave it out; to rename a rule, use `formerly`"));
+        }
+    }
+    written.into_iter().map(|(name, _)| name).collect()
 }
 
 fn env(top: &Section, found: &mut Diagnostics) -> BTreeMap<String, EnvVar> {

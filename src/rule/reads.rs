@@ -20,6 +20,10 @@ pub(super) fn programs(step: &Step) -> Vec<(&Program, Role)> {
         Action::Child(child) => {
             let mut trees = vec![Some(&child.template), child.delete.as_ref(), child.ignore.as_ref()];
             trees.extend(child.rotate.iter().map(|(_, tree)| Some(tree)));
+            if let Some(chart) = child.chart() {
+                trees.extend([Some(&chart.values), chart.release.as_ref(), chart.namespace.as_ref()]);
+                trees.extend(chart.kinds.iter().map(|kind| kind.ignore.as_ref()));
+            }
             of_parts(&child.each, &[&child.when, &child.ready, &child.failed], &trees)
         }
         Action::Patch(patch) => {
@@ -165,7 +169,7 @@ fn follow_step(read: &Read, step: &Step) -> Result<(), Diagnostic> {
     let (kind, is_list) = match &step.action {
         Action::Var(_) | Action::Patch(_) => return Ok(()),
         Action::Lookup(it) => (&it.target.kind, it.each.is_some() || matches!(it.find, Find::Selector { .. })),
-        Action::Child(it) => (&it.target.kind, it.each.is_some()),
+        Action::Child(it) => (&it.target.kind, it.is_list()),
     };
     if is_list && read.key(1).is_some() {
         return Err(on_list(read, 1));

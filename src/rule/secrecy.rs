@@ -47,6 +47,9 @@ pub(super) fn check(rule: &mut Rule, found: &mut Diagnostics) {
         let names = ["name", "namespace"].into_iter().filter_map(|key| metadata?.get(key));
         refuse(names.flat_map(Tree::reads).collect(), "a name");
     }
+    for (_, chart) in rule.charts() {
+        refuse(chart.release.iter().chain(&chart.namespace).flat_map(Tree::reads).collect(), "a name");
+    }
     rule.status.iter().for_each(|part| refuse(part.tree.reads(), "the status"));
     for condition in &rule.conditions {
         refuse(reads::of_texts(condition), "a condition");
@@ -61,7 +64,8 @@ pub(super) fn check(rule: &mut Rule, found: &mut Diagnostics) {
     rule.timing = if is_expiry_secret { Timing::Secret } else { timing };
     rule.expire.iter_mut().for_each(|expire| expire.inputs.secret = is_expiry_secret);
     for (step, exposure) in rule.steps.iter_mut().zip(steps) {
-        step.inputs.secret = exposure > Exposure::None || (step.writes() && is_secret_kind(step));
+        step.inputs.secret =
+            exposure > Exposure::None || (step.writes() && is_secret_kind(step)) || reads_secrets(step);
     }
     rule.status.iter_mut().zip(status).for_each(|(part, secret)| part.inputs.secret = secret);
     for (condition, secret) in rule.conditions.iter_mut().zip(conditions) {
@@ -71,6 +75,10 @@ pub(super) fn check(rule: &mut Rule, found: &mut Diagnostics) {
 
 fn is_secret_kind(step: &Step) -> bool {
     step.target().is_some_and(|target| target.kind.is_secret())
+}
+
+fn reads_secrets(step: &Step) -> bool {
+    step.chart().is_some_and(|chart| chart.reads.iter().any(|read| read.target.kind.is_secret()))
 }
 
 impl<'a> Flow<'a> {
@@ -144,6 +152,8 @@ impl<'a> Flow<'a> {
                 None if whole == Exposure::Possible && field == Some("metadata") => Exposure::None,
                 None => whole,
             },
+            // Which of a chart's objects is read cannot be told.
+            _ if step.chart().is_some() && (step.gives_secrets() || reads_secrets(step)) => Exposure::Possible,
             _ if is_secret_kind(step) => of_secret(field).max(copied),
             _ => copied,
         };

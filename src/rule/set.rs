@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::charts::{Charts, Loader};
 use super::files::{self, File, Sort};
 use super::library::Library;
 use super::{Rule, parse};
@@ -19,6 +20,7 @@ pub struct RuleSet {
     /// Errors and warnings about those files, in file order.
     pub diagnostics: Vec<Diagnostic>,
     libraries: BTreeMap<String, Arc<Library>>,
+    pub(crate) charts: Charts,
 }
 
 /// Reads a rules folder, or one file.
@@ -61,11 +63,11 @@ impl RuleSet {
             documents.iter().partition(|(_, node)| node.entry("library").is_some());
         let libraries = self.libraries(&libraries, &mut broken, &mut found);
 
-        let mut candidates = Vec::new();
+        let (mut candidates, mut charts) = (Vec::new(), Loader { earlier: &self.charts, loaded: Charts::default() });
         for (path, node) in rules {
             // Parsing counts the errors so far, so one list for all rules would take quadratic time.
             let mut own = Diagnostics::default();
-            let rule = parse::rule(node, &libraries, &mut own);
+            let rule = parse::rule(node, &libraries, &mut charts, &mut own);
             found.extend(own);
             match rule {
                 Some(rule) => candidates.push(Arc::new(rule)),
@@ -94,7 +96,7 @@ impl RuleSet {
             }
         }
         rules.sort_by(|a, b| a.name.cmp(&b.name));
-        RuleSet { rules, files, diagnostics: found.into_sorted(), libraries }
+        RuleSet { rules, files, diagnostics: found.into_sorted(), libraries, charts: charts.loaded }
     }
 
     fn last_good(&self, broken: &[PathBuf], defined: &[Arc<Rule>]) -> Vec<Arc<Rule>> {

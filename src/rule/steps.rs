@@ -4,16 +4,18 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::charts::Loader;
 use super::generate::{self, Generate};
 use super::keys;
 use super::section::{Section, not_one_of};
 use super::{
-    Action, Child, DeclaredScope, Find, Inputs, Lookup, Patch, Reach, Rule, Step, Target, Update, fields, kind,
+    Action, Child, DeclaredScope, Find, Inputs, Lookup, Origin, Patch, Reach, Rule, Step, Target, Update, chart,
+    fields, kind,
 };
 use crate::kinds::{self, Kind, Shape};
 use crate::object::{FieldPath, Selector, is_label_value};
 use crate::template::{Compiler, Loop, Program, Tree};
-use crate::yaml::{Diagnostic, Diagnostics, Entry};
+use crate::yaml::{Diagnostic, Diagnostics, Entry, Place};
 
 pub(super) const SELECTOR_HELP: &str = "write a map such as `{app: web}`, or a string such as `app=web,tier!=db`";
 
@@ -28,7 +30,7 @@ pub(super) fn parse(
     top: &Section,
     finalize: Option<&Section>,
     parent: &Kind,
-    scopes: &mut Vec<DeclaredScope>,
+    (charts, scopes): (&mut Loader, &mut Vec<DeclaredScope>),
     found: &mut Diagnostics,
 ) -> Vec<Step> {
     let mut steps = Vec::new();
@@ -40,7 +42,11 @@ pub(super) fn parse(
     }
     for (section, finalizing) in [(Some(top), false), (finalize, true)] {
         for entry in section.map(|section| section.entries("children", found)).unwrap_or_default() {
-            steps.push(Step::new(entry, Action::Child(Box::new(child(entry, finalizing, scopes, found)))));
+            let action = match entry.value.entry("chart") {
+                None => Action::Child(Box::new(child(entry, finalizing, scopes, found))),
+                Some(chart) => chart_child(entry, finalizing.then_some(&chart.place), charts, scopes, found),
+            };
+            steps.push(Step::new(entry, action));
         }
     }
     for entry in top.entries("patches", found) {
@@ -241,6 +247,7 @@ fn child(entry: &Entry, finalizing: bool, scopes: &mut Vec<DeclaredScope>, found
         generate: lengths,
         rotate,
         is_scheduled: false,
+        origin: Origin::Template,
         target,
         template,
         shape,
@@ -252,6 +259,26 @@ fn child(entry: &Entry, finalizing: bool, scopes: &mut Vec<DeclaredScope>, found
         cross_namespace,
         finalizing,
     }
+}
+
+/// `misplaced` is where its `chart` stands, if that is under `finalize`.
+fn chart_child(
+    entry: &Entry,
+    misplaced: Option<&Place>,
+    charts: &mut Loader,
+    scopes: &mut Vec<DeclaredScope>,
+    found: &mut Diagnostics,
+) -> Action {
+    let error = misplaced.map(|place| Diagnostic::error(place, "a chart cannot stand under `finalize`"));
+    error
+        .into_iter()
+        .for_each(|it| found.push(it.help("make it an ordinary child; its delete hooks run by themselves")));
+    // One that failed keeps its id, so that its readers get no error of their own.
+    let child = chart::parse(entry, charts, scopes, found);
+    let child = child.unwrap_or_else(|| self::child(entry, false, scopes, &mut Diagnostics::default()));
+    check_policies(child.delete.as_ref(), None, found);
+    child.chart().iter().flat_map(|it| &it.kinds).for_each(|it| check_policies(None, it.ignore.as_ref(), found));
+    Action::Child(Box::new(child))
 }
 
 fn check_policies(delete: Option<&Tree>, ignore: Option<&Tree>, found: &mut Diagnostics) {

@@ -1,5 +1,6 @@
 //! bylaw as a pod on a cluster with a real kubelet. Run with `tests/e2e/run`.
 
+mod chart;
 mod cluster;
 mod failover;
 mod images;

@@ -45,18 +45,18 @@ pub(super) fn planned(rule: &Rule, Report { outcome, problems, wake, has_expired
     let mut result = Planned { wake, has_expired, ..Planned::default() };
     let (mut children, mut patches) = (Map::new(), Map::new());
     for step in &rule.steps {
-        let (group, each) = match &step.action {
-            Action::Child(child) => (&mut children, &child.each),
-            Action::Patch(patch) => (&mut patches, &patch.lookup.each),
+        let (group, is_list) = match &step.action {
+            Action::Child(child) => (&mut children, child.is_list()),
+            Action::Patch(patch) => (&mut patches, patch.lookup.each.is_some()),
             Action::Var(_) | Action::Lookup(_) => continue,
         };
         let (id, mut listed) = (step.record_id(), problems.iter().map(|problem| &problem.listed));
         let wait = listed.find(|it| it.reason == Reason::Waiting && it.child.as_ref() == Some(&id));
         result.waiting.extend(wait.map(|why| (id.clone(), why.message.clone())));
         let mut objects = outcome.rendered.iter().filter(|it| it.id == id).map(|it| readable(&it.manifest));
-        let value = match each {
-            Some(_) => Some(objects.collect::<Value>()).filter(|list| wait.is_none() || *list != json!([])),
-            None => objects.next(),
+        let value = match is_list {
+            true => Some(objects.collect::<Value>()).filter(|list| wait.is_none() || *list != json!([])),
+            false => objects.next(),
         };
         group.extend(value.map(|value| (step.id.clone(), value)));
     }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::applying::{applied, patched};
 use crate::kinds::Kind;
 use crate::object::stamp::{SHARD_LABEL, STAMP_ANNOTATION, Stamp};
-use crate::object::{Failure, Fetched, Name, Object, Request, Resource, Verb, json};
+use crate::object::{Failure, Fetched, Name, Object, Request, Resource, Served, Verb, json};
 use crate::plan::{self, Fixtures, Input, Memory, Mode, Operator, Query, Reason, Report, World};
 use crate::rule::{Lookup, Target};
 
@@ -251,6 +251,10 @@ impl World for Simulation<'_> {
 
     fn admit(&mut self) -> bool {
         true
+    }
+
+    async fn served(&mut self) -> Result<Arc<Served>, Failure> {
+        self.fixtures.served().await
     }
 
     async fn lookup(&mut self, lookup: &Lookup, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {

@@ -76,7 +76,7 @@ impl<'a> Step<'a> {
 impl Given {
     fn parse(Entry { key: id, place, value }: &Entry, rule: &Rule, found: &mut Diagnostics) -> Option<Given> {
         found.keep(check_id(id, place, rule))?;
-        let is_repeated = rule.children().any(|(step, child)| step.id == *id && child.each.is_some());
+        let is_repeated = rule.children().any(|(step, child)| step.id == *id && child.is_list());
         let error = match &value.content {
             Content::List(items) if is_repeated => {
                 let each = items.iter().map(|item| if item.is_null() { None } else { Status::parse(item, found) });

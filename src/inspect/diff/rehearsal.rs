@@ -13,7 +13,9 @@ use crate::inspect::mirror::Shared;
 use crate::inspect::patiently;
 use crate::kinds::Kind;
 use crate::object::stamp::RULE_LABEL;
-use crate::object::{Failure, FailureKind, Fetched, Name, Object, Request, Resource, Selector, Verb, fields, json};
+use crate::object::{
+    Failure, FailureKind, Fetched, Name, Object, Request, Resource, Selector, Served, Verb, fields, json,
+};
 use crate::plan::{Query, World};
 use crate::rule::crd::installed;
 use crate::rule::{Find, Lookup, Reach, Rule, Target};
@@ -181,6 +183,20 @@ impl World for Rehearsal<'_> {
             cache.lock().filed(term, "").filter(is_named).map(|it| (resource.clone(), it.clone())).collect::<Vec<_>>()
         };
         self.children.iter().flat_map(of_kind).collect()
+    }
+
+    async fn list(
+        &mut self,
+        resource: &Arc<Resource>,
+        namespace: &str,
+        selector: Selector,
+    ) -> Result<Vec<Arc<Object>>, Failure> {
+        let scope = Scope { namespace: namespace.into(), selector, ..Scope::all(resource.clone()) };
+        patiently(|| self.client.list(&scope)).await
+    }
+
+    async fn served(&mut self) -> Result<Arc<Served>, Failure> {
+        self.client.served().await
     }
 
     async fn lookup(&mut self, lookup: &Lookup, query: &Query) -> Result<Vec<Arc<Object>>, Failure> {

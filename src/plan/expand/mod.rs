@@ -12,7 +12,7 @@ mod values;
 
 pub(super) use lookup::look_up;
 pub(super) use patch::{Expansion, PatchTemplate};
-pub(super) use place::recorded_resource;
+pub(super) use place::{locate, recorded_resource};
 pub(super) use secret::{Generated, encode_string_data};
-pub(super) use template::Template;
+pub(super) use template::{HELM_POLICY, Template};
 pub(super) use values::{Evaluated, Items, Presence, Values};

@@ -19,7 +19,10 @@ fn parts(step: &Step) -> (Option<&Loop>, Vec<&Tree>) {
             let name = if let Find::Name { name, .. } = &lookup.find { Some(name) } else { None };
             (lookup.each.as_ref(), lookup.namespace.iter().chain(name).collect())
         }
-        Action::Child(child) => (child.each.as_ref(), names().collect()),
+        Action::Child(child) => match child.chart() {
+            Some(chart) => (child.each.as_ref(), chart.namespace.iter().chain(&chart.release).collect()),
+            None => (child.each.as_ref(), names().collect()),
+        },
         Action::Patch(patch) => (patch.lookup.each.as_ref(), names().collect()),
     }
 }
@@ -35,7 +38,7 @@ impl PublicNames {
             return PublicNames(None);
         }
         let (each, trees) = parts(step);
-        let holds_secret = |other: &Step| other.inputs.secret || other.target().is_some_and(|it| it.kind.is_secret());
+        let holds_secret = |other: &Step| other.inputs.secret || other.gives_secrets();
         let is_exposed = |read: &Read| match read.root.as_str() {
             _ if read.tested => false,
             "parent" => rule.watch.kind.is_secret(),

@@ -67,7 +67,7 @@ impl Placement<'_> {
 }
 
 /// The namespace of a child or lookup; empty if it is cluster-scoped, or if none is named or implied.
-pub(super) fn locate(
+pub fn locate(
     parent: &Identity,
     resource: &Resource,
     written: Option<&str>,

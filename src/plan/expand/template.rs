@@ -22,6 +22,8 @@ const BOOKKEEPING: [&str; 4] = ["ownerReferences", "finalizers", "generateName",
 const CLAIMS: [&str; 4] =
     ["bylaw.dev/", "meta.helm.sh/", "argocd.argoproj.io/tracking-id", "deployment.kubernetes.io/"];
 
+pub const HELM_POLICY: &str = "helm.sh/resource-policy";
+
 /// A child's template, for one item of its `for`.
 pub struct Template<'a> {
     pub step: StepIndex,
@@ -33,7 +35,7 @@ pub struct Template<'a> {
 
 impl Template<'_> {
     pub fn render(&self, generated: &Generated, budget: &mut Budget) -> Result<Desired, RenderError> {
-        let Template { child, resource, parent, .. } = self;
+        let Template { child, resource, .. } = self;
         let refuse = |message: String| RenderError::new(child.template.place(), message);
         let context = &generated.bind(self.context);
         let mut manifest = child.template.render(context, budget)?.unwrap_or_default();
@@ -43,6 +45,18 @@ impl Template<'_> {
             true => encode_string_data(&mut manifest).and_then(|()| generated.fill(&mut manifest)).map_err(refuse)?,
             false => Vec::new(),
         };
+        self.desire(manifest, generated, budget)
+    }
+
+    /// The object that is wanted for this manifest, of which these keys were generated.
+    pub fn desire(
+        &self,
+        mut manifest: Value,
+        generated: Vec<String>,
+        budget: &mut Budget,
+    ) -> Result<Desired, RenderError> {
+        let Template { child, resource, parent, .. } = self;
+        let refuse = |message: String| RenderError::new(child.template.place(), message);
         let name = self.set_name(&mut manifest).map_err(refuse)?;
 
         let (paths, ignored) = self.ignored(budget)?;
@@ -53,9 +67,9 @@ impl Template<'_> {
             ignored.iter().for_each(|path| path.remove(&mut rest));
             Digest::of_json(&rest)
         };
-        let disposal = match retention(child.delete.as_ref(), self.context, budget)?
-            .unwrap_or(child.is_retained_by_default() || !generated.is_empty())
-        {
+        let is_kept = child.is_of_chart() && manifest["metadata"]["annotations"][HELM_POLICY] == "keep";
+        let said = retention(child.delete.as_ref(), self.context, budget)?;
+        let disposal = match is_kept || said.unwrap_or(child.is_retained_by_default() || !generated.is_empty()) {
             true => Disposal::Retain,
             false if !parent.can_own(&name) => Disposal::Finalizer,
             false if child.is_deleted_in_turn => Disposal::Ordered,
@@ -70,6 +84,7 @@ impl Template<'_> {
             key: Key::new(&resource.kind, &name),
             generated,
             policy: Policy { update: child.update, adopt: child.adopt, disposal, phase, is_witness },
+            is_of_chart: child.is_of_chart(),
             marks: 0,
             name,
             manifest,
@@ -84,7 +99,7 @@ impl Template<'_> {
         Placement { parent: self.parent, resource: &self.resource, cross_namespace: self.child.cross_namespace }
     }
 
-    fn set_name(&self, manifest: &mut Value) -> Result<Name, String> {
+    pub fn set_name(&self, manifest: &mut Value) -> Result<Name, String> {
         let name = self.placement().set_name(manifest)?;
         if self.parent.is(&self.resource.kind, &name) {
             return Err("it would be its own parent; give it another name".into());

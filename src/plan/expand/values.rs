@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::context;
 use super::names::PublicNames;
 use super::template::retention;
+use crate::kinds::Kind;
 use crate::object::Object;
 use crate::plan::problem::{Awaited, Detail, StepIndex};
 use crate::plan::{HIDDEN, Mask, Operator, patch};
@@ -339,7 +340,10 @@ impl<'a> Values<'a> {
         let (mut context, mut given) = (parent.unwrap_or_else(|| self.base.clone()), Vec::new());
         for (step, Evaluated { data, .. }) in self.rule().steps.iter().zip(&self.steps) {
             given.push(match &step.action {
-                _ if step.target().is_some_and(|target| target.kind.is_secret()) => data.edit_live(&secret),
+                _ if step.chart().is_some() && (step.gives_secrets() || step.inputs.secret) => {
+                    data.edit_live(&|it: &mut Value| if Kind::of(it).is_secret() { secret(it) } else { reached(it) })
+                }
+                _ if step.gives_secrets() => data.edit_live(&secret),
                 _ if !step.inputs.secret => data.clone(),
                 Action::Var(tree) => {
                     tree.render(&context, budget).ok().flatten().map(|it| Data::json(&it)).unwrap_or_default()

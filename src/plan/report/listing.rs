@@ -2,7 +2,7 @@
 
 use crate::plan::stored::{Listed, SEPARATOR, Stored};
 use crate::plan::wording::Worded;
-use crate::rule::{Action, Rule};
+use crate::rule::Rule;
 
 /// Past about this many bytes, a problem is only counted, beside the last like it.
 const ROOM: usize = 16 * 1024;
@@ -33,15 +33,12 @@ pub(super) fn list(rule: &Rule, problems: &[Worded], stored: &Stored) -> Option<
 /// Which of the record's objects a problem is about. Objects that do not exist yet need no line each.
 fn recorded_object(rule: &Rule, problem: &Listed, stored: &Stored) -> Option<String> {
     let id = problem.child.as_ref()?;
-    let each = match &rule.steps.iter().find(|step| step.writes() && step.record_id() == *id)?.action {
-        Action::Child(child) => &child.each,
-        Action::Patch(patch) => &patch.lookup.each,
-        Action::Var(_) | Action::Lookup(_) => return None,
-    };
+    let step = rule.steps.iter().find(|step| step.writes() && step.record_id() == *id)?;
+    let is_list = step.each().is_some() || step.chart().is_some();
     let mut names = stored.entries().filter(|entry| entry.id == *id).map(|entry| entry.name().to_string());
     match &problem.object {
         Some(object) => names.find(|name| name == object),
-        None => names.next().filter(|_| each.is_none() && names.next().is_none()),
+        None => names.next().filter(|_| !is_list && names.next().is_none()),
     }
 }
 

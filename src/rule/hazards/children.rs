@@ -6,7 +6,7 @@ use crate::template::{Compiler, Loop, Read, Tree};
 use crate::yaml::{Diagnostic, Diagnostics, Node};
 
 pub(super) fn check(rule: &Rule, document: &Node, found: &mut Diagnostics) {
-    for (step, child) in rule.children() {
+    for (step, child) in rule.children().filter(|(_, child)| !child.is_of_chart()) {
         let section = if child.finalizing { document.get("finalize") } else { Some(document) };
         let Some(written) = section.and_then(|section| section.at(&["children", &step.id])) else { continue };
         let warnings = [

@@ -1,6 +1,7 @@
 //! Warnings about rules that load and run, and can still do harm in a cluster.
 
 mod breeding;
+mod charts;
 mod children;
 mod patches;
 mod quantities;
@@ -19,6 +20,7 @@ pub(crate) fn diagnose(set: &RuleSet) -> Vec<Diagnostic> {
         if let Some(rule) = set.rules.iter().find(|rule| is_written_in(rule, &document)) {
             unnamed(rule, &document).into_iter().for_each(|warning| found.push(warning));
             children::check(rule, &document, &mut found);
+            charts::check(rule, &mut found);
             statuses::check(rule, &set.rules, &mut found);
             patches::check(rule, &mut found);
             quantities::check(rule, &mut found);

@@ -16,6 +16,7 @@
 mod api;
 mod engine;
 mod expect;
+mod helm;
 mod proxy;
 mod wait;
 mod webhook;
@@ -24,6 +25,7 @@ mod world;
 pub use bylaw::sandbox::{Access, Options};
 pub use engine::{Engine, Launch};
 pub use expect::{after_collection, condition, uid};
+pub use helm::helm_program;
 pub use proxy::{Call, Fault, Proxy};
 pub use serde_json::{Value, json};
 pub use wait::{eventually, patience, stays, until, within};

@@ -1,0 +1,2 @@
+size: 1
+image: nginx:latest

@@ -1,0 +1,2 @@
+image: memcached:1.6
+megabytes: 64
