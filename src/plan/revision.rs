@@ -27,7 +27,7 @@ pub(crate) struct Revision {
     /// That it has failed and was deleted by its policy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
-    /// That Helm's record of the release is yet to be retired.
+    /// That objects which were made without this record are yet to be taken over, and Helm's record of them retired.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopting: bool,
 }
@@ -75,7 +75,7 @@ impl Revision {
                 Revision { done: last.done.clone(), adopting: last.adopting, ..self }
             }
             Past::Recorded(last) => Revision { adopting: last.adopting, ..upgrade(last.number) },
-            Past::Unknown => Revision { install: false, stage: Stage::Done, ..self },
+            Past::Unknown => Revision { install: false, stage: Stage::Done, adopting: true, ..self },
             // As Helm rendered it, so that nothing changes.
             Past::OfHelm { number, is_same: true } => {
                 Revision { number, install: number == 1, stage: Stage::Done, adopting: true, ..self }

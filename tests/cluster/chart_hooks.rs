@@ -42,7 +42,7 @@ fn they_run_by_weight_around_the_objects_and_not_for_a_repair_a_restart_or_a_res
     engine.settle();
     assert_eq!(created(&engine), "first second main last");
     ["job/first", "job/last"].into_iter().for_each(|job| world.gone(job));
-    let (job, claim) = (world.get("job/second"), world.get("persistentvolumeclaim/data"));
+    let (job, claim) = (world.get("job/second"), world.get("claim/data"));
 
     world.widget("a", "text: two");
     world.replaced("job/second", &job);
@@ -52,7 +52,7 @@ fn they_run_by_weight_around_the_objects_and_not_for_a_repair_a_restart_or_a_res
     world.wait("configmap/main", "/data/text", "two");
     engine.settle();
     assert_eq!(created(&engine), "first second main last second last main");
-    world.survives("persistentvolumeclaim/data", &claim);
+    world.survives("claim/data", &claim);
 
     engine.stop();
     world.patch("widget/a/status", "status: null");
@@ -100,7 +100,6 @@ fn delete_hooks_hold_the_parent_and_the_objects_go_between_them_unless_they_are_
     world.gone("configmap/main");
     assert_eq!(created(&engine), "main before after");
     world.widget("a", "");
-    world.delete("job/after");
     world.gone("widget/a");
 
     world.collected("job/before");

@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use crate::charts::{LOGIN, chart_rule};
+use crate::fixtures::assert_controlled_by;
 use crate::harness::*;
 
 const KINDS: &str = "kinds: [ConfigMap, Secret, Deployment.apps, Job.batch], adopt: true";
@@ -51,6 +52,7 @@ fn no_pod_restarts_no_password_changes_no_hook_runs_and_helm_can_no_longer_unins
     world.ready("widget/a");
     world.warned("widget/a", "ReleaseAdopted", &["ConfigMap dropped"]);
     is_unchanged();
+    assert_controlled_by(&world.get("deployment/a"), &world.get("widget/a"));
     assert!(!helm(&world, "uninstall a").output().unwrap().status.success());
     for (reference, object) in
         [("job/migrate", &job), ("deployment/a", &web), ("configmap/dropped", &world.get("configmap/dropped"))]

@@ -183,7 +183,7 @@ fn a_lookup_finds_anothers_object_only_under_reads_is_watched_and_then_hides_the
 #[test]
 fn its_crds_are_made_and_stay_and_so_does_what_it_says_to_keep() {
     let world = World::new();
-    world.rule("chart/crds/gadget.yaml", &foreign_crd("Gadget", "{}"));
+    world.rule("chart/crds/gadget.yaml", &foreign_crd("Gadget", ""));
     let kept = "{{ if .Values.kept }}{apiVersion: v1, kind: ConfigMap, metadata: {name: kept, annotations: {helm.sh/resource-policy: keep}}}{{ end }}\n";
     let role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $ID}, rules: [{apiGroups: [''], resources: [nodes], verbs: [get]}]}\n";
     let kinds = "kinds: [ConfigMap, Gadget.$GROUP, ClusterRole.rbac.authorization.k8s.io], trusted: true";

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::kinds::Kind;
+use crate::object::digest::{Digest, hex};
 use crate::object::{Name, Object, Resource, dns_name};
 use crate::plan::expand::Template;
 use crate::plan::ownership::{Identity, Ownership};
@@ -13,6 +14,7 @@ use crate::plan::record::Key;
 use crate::rule::{ChartChild, Child, Target};
 use crate::template::{Context, RenderError};
 
+pub(super) const HELM_HOOK: &str = "helm.sh/hook";
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";
 const RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 
@@ -38,6 +40,11 @@ impl<'a> Job<'a> {
     pub fn recorded_name(&self) -> String {
         let is_home = self.release.namespace() == self.parent.name.namespace();
         if is_home { self.release.name().into() } else { self.release.to_string() }
+    }
+
+    /// Of all that makes a revision.
+    pub fn digest(&self) -> String {
+        hex(Digest::of_json(&json!([self.release.to_string(), self.chart.chart.package().digest(), self.values])))
     }
 
     pub fn draws_name(&self) -> Name {
@@ -66,7 +73,7 @@ impl<'a> Job<'a> {
         let is_named = named == [Some(self.release.name()), Some(self.release.namespace())];
         // Helm does not annotate its hooks, so only its record tells of those.
         let is_hook =
-            || meta.annotation("helm.sh/hook").is_some() && self.helms_hooks.contains(&Key::new(kind, &object.name));
+            || meta.annotation(HELM_HOOK).is_some() && self.helms_hooks.contains(&Key::new(kind, &object.name));
         self.child.adopt && (is_named || is_hook())
     }
 

@@ -6,15 +6,14 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::hooks::Round;
-use super::job::Job;
+use super::job::{HELM_HOOK, Job};
 use super::objects::Releases;
 use super::reader::{Effort, Reader};
 use super::render::Renderer;
 use super::takeover::HelmRelease;
 use crate::chart::{Capabilities, Event, Release};
 use crate::kinds::Kind;
-use crate::object::digest::{Digest, hex};
-use crate::object::stamp::HOOK_ANNOTATION;
+use crate::object::digest::Digest;
 use crate::object::{FailureKind, Name, Request, Verb, is_dns_subdomain, json};
 use crate::plan::child::Observed;
 use crate::plan::delete::{self, Deleter, Grounds};
@@ -82,7 +81,7 @@ impl<'a, W: World> Releases<'_, 'a, W> {
         }
         // What could not be rendered is still there to be read, and a hook goes only by its policy.
         let is_hook =
-            |it: &Candidate| it.seen.as_ref().is_some_and(|it| it.meta().annotation(HOOK_ANNOTATION).is_some());
+            |it: &Candidate| it.seen.as_ref().is_some_and(|it| it.meta().annotation(HELM_HOOK).is_some());
         for it in
             self.candidates(&step.id).into_iter().filter(|it| !self.inventory.is_claimed(&it.key)).collect::<Vec<_>>()
         {
@@ -229,11 +228,7 @@ impl<'a, W: World> Releases<'_, 'a, W> {
             id: job.id.into(),
             name: job.recorded_name(),
             number: 1,
-            digest: hex(Digest::of_json(&json!([
-                job.release.to_string(),
-                job.chart.chart.package().digest(),
-                job.values
-            ]))),
+            digest: job.digest(),
             at: helm.filter(|helm| helm.is_same).and_then(|helm| helm.deployed).unwrap_or(now),
             install: true,
             stage: Stage::HooksBefore,
@@ -249,10 +244,10 @@ impl<'a, W: World> Releases<'_, 'a, W> {
             (None, None) => Past::None,
         };
         let revision = first.clone().after(past);
-        let rendered = self.render(job, &revision, last.is_none() && helm.is_some()).await?;
+        let rendered = self.render(job, &revision).await?;
         if matches!(past, Past::None) && self.exists(job, &rendered) {
             let revision = first.after(Past::Unknown);
-            return Box::pin(self.render(job, &revision, true)).await.map(|rendered| (revision, rendered));
+            return Box::pin(self.render(job, &revision)).await.map(|rendered| (revision, rendered));
         }
         Ok((revision, rendered))
     }
@@ -272,16 +267,16 @@ impl<'a, W: World> Releases<'_, 'a, W> {
     }
 
     /// What was last rendered, if all that went into that is still the same.
-    async fn render(&mut self, job: &Job<'a>, revision: &Revision, inherits: bool) -> Result<Arc<Rendered>, Stop> {
+    async fn render(&mut self, job: &Job<'a>, revision: &Revision) -> Result<Arc<Rendered>, Stop> {
         let served = self.world.served().await?;
-        let Revision { digest, number, install, at, .. } = revision;
+        let Revision { digest, number, install, at, adopting, .. } = revision;
         let inputs = Digest::of(&[
             digest,
             &format!("{number} {install} {at} {} {}", served.digest, self.parent.input().operator.revision),
         ]);
         let is_ours = |it: &Arc<Rendered>| it.id == job.id && it.release == job.release;
         let mut reader = Reader { world: &mut *self.world, journal: &mut *self.journal, job };
-        if let Some(last) = self.memory.rendered.iter().find(|it| is_ours(it) && it.inputs == inputs && !inherits) {
+        if let Some(last) = self.memory.rendered.iter().find(|it| is_ours(it) && it.inputs == inputs && !adopting) {
             let mut is_current = true;
             for (question, version) in &last.reads {
                 is_current &= reader.read(question, Effort::Watches).await?.version == *version;
@@ -296,7 +291,7 @@ impl<'a, W: World> Releases<'_, 'a, W> {
         let capabilities = Capabilities { version: served.version.clone(), api_versions: served.api_versions.clone() };
         self.journal.note_render();
         let reader = Reader { world: &mut *self.world, journal: &mut *self.journal, job };
-        let rendered = Arc::new(Box::pin(Renderer::new(reader, release, capabilities).run(inputs, inherits)).await?);
+        let rendered = Arc::new(Box::pin(Renderer::new(reader, release, capabilities).run(inputs, *adopting)).await?);
         self.memory.rendered.reserve_exact(1);
         self.memory.rendered.push(rendered.clone());
         Ok(rendered)
@@ -424,7 +419,12 @@ impl<'a, W: World> Releases<'_, 'a, W> {
             !install || stage != Stage::HooksBefore
         };
         let Some(index) = self.recorded(job).filter(is_installed).filter(|_| !is_orphaning) else { return Ok(()) };
-        let rendered = self.render(job, &self.inventory.revisions[index].clone(), false).await?;
+        // A change of the values is how a delete hook that fails is mended.
+        let revision = &mut self.inventory.revisions[index];
+        if std::mem::replace(&mut revision.digest, job.digest()) != revision.digest {
+            revision.running = None;
+        }
+        let rendered = self.render(job, &self.inventory.revisions[index].clone()).await?;
         let round = |event| Round { job, rendered: &rendered, revision: index, event };
         if !self.run_hooks(&round(Event::PreDelete)).await? || round(Event::PostDelete).hooks().next().is_none() {
             return Ok(());
