@@ -2,6 +2,7 @@
 //!
 //! Events only prompt a look: what counts is the content. A ConfigMap's update names no file in its events.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -29,12 +30,14 @@ pub struct FileEvents {
     events: Arc<Notify>,
     writers: Arc<Writers>,
     watcher: Option<RecommendedWatcher>,
+    chart_watcher: Option<RecommendedWatcher>,
 }
 
 impl FileEvents {
     /// Watches a file or a folder. The first prompt comes at once, for what changed before the watch.
     pub async fn start(path: PathBuf) -> FileEvents {
-        let mut started = FileEvents { path, events: Arc::default(), writers: Arc::default(), watcher: None };
+        let (events, writers, watcher, chart_watcher) = Default::default();
+        let mut started = FileEvents { path, events, writers, watcher, chart_watcher };
         if let Err(error) = started.rewatch().await {
             tracing::warn!(%error, "the rules cannot be watched, and are polled instead");
         }
@@ -61,16 +64,51 @@ impl FileEvents {
         self.watcher = Some(watcher.map_err(|error| notify::Error::io(error.into()))??);
         Ok(())
     }
+
+    /// Replaces the watch on the charts, which may be anywhere. Polls make up for what cannot be watched.
+    pub async fn watch_charts(&mut self, paths: BTreeSet<PathBuf>) {
+        self.chart_watcher = None;
+        if !paths.is_empty() {
+            let events = self.events.clone();
+            self.chart_watcher = spawn_blocking(move || watch_charts(&paths, events)).await.ok().flatten();
+            // For what has changed between the two watches.
+            self.events.notify_one();
+        }
+    }
+}
+
+fn watch_charts(paths: &BTreeSet<PathBuf>, events: Arc<Notify>) -> Option<RecommendedWatcher> {
+    let whole = |path: &PathBuf| Some(Path::new(".").join(path.parent()?).canonicalize().ok()?.join(path.file_name()?));
+    let paths = Vec::from_iter(paths.iter().filter_map(|path| whole(path).or(path.canonicalize().ok())));
+    let charts = paths.clone();
+    let handler = move |event: notify::Result<notify::Event>| {
+        let matters = |path: &PathBuf| path.ends_with("..data") || charts.iter().any(|chart| path.starts_with(chart));
+        if event.is_ok_and(|event| event.need_rescan() || event.paths.iter().any(matters)) {
+            events.notify_one();
+        }
+    };
+    let mut watcher = RecommendedWatcher::new(handler, config()).ok()?;
+    // The folder around a chart tells when that arrives or is replaced.
+    for folder in paths.iter().filter_map(|path| path.parent()) {
+        let _ = watcher.watch(folder, RecursiveMode::NonRecursive);
+    }
+    for chart in paths.iter().filter(|path| path.join("Chart.yaml").exists()) {
+        let _ = watcher.watch(chart, RecursiveMode::Recursive);
+    }
+    Some(watcher)
+}
+
+/// Without the mask, our own reading would raise events.
+fn config() -> notify::Config {
+    notify::Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE)
 }
 
 fn watch(path: &Path, events: Arc<Notify>, writers: Arc<Writers>) -> notify::Result<RecommendedWatcher> {
-    // Without the mask, our own reading would raise events.
-    let config = notify::Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
     let handler = move |event: notify::Result<notify::Event>| {
         event.iter().for_each(|event| writers.note(event));
         events.notify_one();
     };
-    let mut watcher = RecommendedWatcher::new(handler, config)?;
+    let mut watcher = RecommendedWatcher::new(handler, config())?;
     match path.parent().filter(|_| !path.is_dir()) {
         // A watch on the file itself would end with the first save by rename.
         Some(folder) => watcher.watch(&Path::new(".").join(folder), RecursiveMode::NonRecursive)?,
@@ -93,6 +131,20 @@ mod tests {
             let began = Instant::now();
             assert_eq!((events.next().await, began.elapsed()), (Prompt::Event, Duration::ZERO));
             assert_eq!((events.next().await, began.elapsed()), (Prompt::Poll, poll));
+        }
+    }
+
+    #[tokio::test]
+    async fn a_chart_raises_an_event_when_it_arrives_and_when_a_file_deep_in_it_changes() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        std::fs::create_dir_all(path("web/templates")).unwrap();
+        std::fs::write(path("web/Chart.yaml"), "").unwrap();
+        for (chart, written) in [("web.tgz", "web.tgz"), ("web/../web", "web/templates/a.yaml")] {
+            let events = Arc::new(Notify::new());
+            let _watcher = watch_charts(&[path(chart)].into(), events.clone()).unwrap();
+            std::fs::write(path(written), "").unwrap();
+            assert!(timeout(Duration::from_secs(60), events.notified()).await.is_ok(), "{written}");
         }
     }
 

@@ -1,6 +1,7 @@
 //! The operator: it follows the rules' files and the cluster, and carries plans out.
 
 mod activate;
+mod chart_suspicion;
 mod controller;
 mod coverage;
 mod crds;

@@ -1,5 +1,6 @@
-//! Reading the rules' files again when they have changed, once they are whole and at rest.
+//! Reading the rules' files and their charts again when they have changed, once they are whole and at rest.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,7 +14,9 @@ use super::settling::{Settling, Snapshot};
 use super::suspicion::{self, CUT_REST, REST};
 use super::writers::{self, Saving, Writers};
 use crate::rule::RuleSet;
+use crate::rule::charts::{self, Listings};
 use crate::rule::files::{self, File, Sort};
+use crate::rule::listing::{Form, Listing};
 use crate::yaml::{Diagnostic, Place};
 
 pub struct Reloader {
@@ -63,12 +66,16 @@ impl Reloader {
     /// The rules to start with: those that were read, unless a file may have been half written. Then it waits, as for
     /// a change.
     pub async fn first(&mut self) -> Reload {
-        let snapshot = read(&self.path, &[], self.events.writers()).await;
+        let snapshot = read(&self.path, &RuleSet::default(), self.events.writers()).await;
         let is_suspect = |(path, saving): (&PathBuf, &Saving)| {
             *saving == Saving::Open || writers::rewritten(path).is_some_and(|age| age < CUT_REST)
         };
         let has_grown = |file: &File| file.source.is_ok() && !self.set.files.contains(file);
-        if snapshot.is_atomic || !(snapshot.savings.iter().any(is_suspect) || snapshot.files.iter().any(has_grown)) {
+        let has_suspect_file =
+            snapshot.savings.iter().any(is_suspect) || (!snapshot.is_atomic && snapshot.files.iter().any(has_grown));
+        let has_fresh_chart = snapshot.charts.values().any(|chart| chart.form == Form::Folder && chart.age < CUT_REST);
+        if !has_suspect_file && !has_fresh_chart && !has_changed_folder(&self.set.charts.listings, &snapshot.charts) {
+            self.note_charts().await;
             return Reload { set: self.set.clone(), integrity: Integrity::Whole, held: Vec::new() };
         }
         tracing::info!("the rules' files may be half written, so the start waits for them");
@@ -81,13 +88,15 @@ impl Reloader {
         let mut was_polled = false;
         loop {
             let prompt = timeout(self.again_in.unwrap_or(Duration::MAX), self.events.next()).await;
-            let snapshot = read(&self.path, &self.set.files, self.events.writers()).await;
-            let is_changed = snapshot.files != self.set.files;
+            let snapshot = read(&self.path, &self.set, self.events.writers()).await;
+            let is_changed = snapshot.files != self.set.files || snapshot.charts != self.set.charts.listings;
             self.activity.send_replace(if is_changed { Activity::Changing } else { Activity::AtRest });
             was_polled |= is_changed && prompt == Ok(Prompt::Poll);
             let look = self.settling.look(&self.set.files, &snapshot, Instant::now());
             self.again_in = look.again_in;
-            let Some(files) = look.files.filter(|files| *files != self.set.files || look.held != self.held) else {
+            let has_other_charts = look.charts != self.set.charts.listings;
+            let is_news = |files: &Vec<File>| *files != self.set.files || has_other_charts || look.held != self.held;
+            let Some(files) = look.files.filter(is_news) else {
                 // Keeps a busy neighbour of the rules from keeping us busy.
                 let pause = look.again_in.unwrap_or(REST).min(REST);
                 sleep(pause).await;
@@ -100,8 +109,10 @@ impl Reloader {
                 // Polling makes up for a failure.
                 let _ = self.events.rewatch().await;
             }
-            let may_be_cut = !snapshot.is_atomic && self.set.files.iter().any(|old| suspicion::is_cut(old, &files));
-            self.load(files).await;
+            let may_be_cut = has_changed_folder(&self.set.charts.listings, &look.charts)
+                || (!snapshot.is_atomic && self.set.files.iter().any(|old| suspicion::is_cut(old, &files)));
+            self.load(files, look.charts).await;
+            self.note_charts().await;
             // The next look comes once the caller has acted on this, and finds the files at rest.
             (self.held, self.again_in) = (look.held, Some(REST));
             let explain = |(path, reason): &(PathBuf, &str)| {
@@ -112,32 +123,67 @@ impl Reloader {
         }
     }
 
-    async fn load(&mut self, files: Vec<File>) {
-        let (old, new) = (self.set.clone(), files.clone());
-        match spawn_blocking(move || old.update(new)).await {
+    async fn load(&mut self, files: Vec<File>, charts: Listings) {
+        let (old, new) = (self.set.clone(), (files.clone(), charts.clone()));
+        match spawn_blocking(move || old.update_with(new.0, new.1)).await {
             Ok(set) => self.set = set,
             Err(error) => {
                 tracing::error!(%error, "loading the rules panicked, which is a bug in bylaw");
-                self.set.files = files;
+                // Forgetting what was loaded keeps an old chart from passing for these files.
+                (self.set.files, self.set.charts) = (files, Default::default());
+                self.set.charts.listings = charts;
             }
         }
     }
+
+    async fn note_charts(&mut self) {
+        self.settling.note(&self.set);
+        self.events.watch_charts(self.set.charts.listings.values().map(|it| it.path.clone()).collect()).await;
+    }
+}
+
+/// A folder changes one file at a time, so no version of it is sure to be whole.
+fn has_changed_folder(old: &Listings, new: &Listings) -> bool {
+    new.iter().any(|(mention, chart)| chart.form == Form::Folder && old.get(mention) != Some(chart))
 }
 
 /// Reads the files off the runtime's thread. A folder that cannot be read counts as one broken file, so that all its
 /// rules run on.
-async fn read(path: &Path, known: &[File], writers: Arc<Writers>) -> Snapshot {
-    let (root, known) = (path.to_owned(), known.to_vec());
+async fn read(path: &Path, known: &RuleSet, writers: Arc<Writers>) -> Snapshot {
+    let (root, known_charts, known) = (path.to_owned(), known.charts.listings.clone(), known.files.clone());
     let read = move || {
-        let (files, is_atomic) = (files::read(&root, Sort::Rules)?, root.join("..data").exists());
+        let (mut files, is_atomic) = (files::read(&root, Sort::Rules)?, root.join("..data").exists());
+        let mut charts = charts::list(&files);
+        // A file that is in effect stays, since the path may be a slip that names a folder of rules.
+        files.retain(|file| known.iter().any(|old| old.path == file.path) || !is_of_partial_chart(file, &charts));
+        charts.retain(|mention, _| files.iter().any(|file| file.path == mention.file));
         let changed: Vec<_> = files.iter().filter(|it| !is_atomic && !known.contains(it)).map(|it| &*it.path).collect();
-        let savings = changed.iter().map(PathBuf::from).zip(writers.of(&changed)).collect();
-        Ok(Snapshot { files, savings, is_atomic })
+        let mut savings: BTreeMap<_, _> = changed.iter().map(PathBuf::from).zip(writers.of(&changed)).collect();
+        for (mention, chart) in &charts {
+            if is_open(chart, known_charts.get(mention).map(|old| &**old), &writers) {
+                savings.insert(chart.path.clone(), Saving::Open);
+            }
+        }
+        Ok(Snapshot { files, charts, savings, is_atomic })
     };
     spawn_blocking(read).await.unwrap_or_else(|error| Err(error.into())).unwrap_or_else(|error| {
         let broken = File { path: path.into(), source: Err(files::unreadable(path, &error)) };
         Snapshot { files: vec![broken], ..Snapshot::default() }
     })
+}
+
+/// Whether the file is in a folder that a rule names as a chart, and whose Chart.yaml has gone or is yet to come.
+fn is_of_partial_chart(file: &File, charts: &Listings) -> bool {
+    charts.iter().filter(|(_, chart)| chart.form == Form::Absent).any(|(mention, chart)| {
+        let Ok(folder) = chart.path.canonicalize() else { return false };
+        let holds = |path: &Path| path.canonicalize().is_ok_and(|real| real.starts_with(&folder));
+        holds(&file.path) && !holds(&mention.file)
+    })
+}
+
+fn is_open(chart: &Listing, known: Option<&Listing>, writers: &Writers) -> bool {
+    let changed = Vec::from_iter(chart.changed_since(known).filter(|_| chart.form != Form::Mounted));
+    writers.of(&Vec::from_iter(changed.iter().map(PathBuf::as_path))).contains(&Saving::Open)
 }
 
 #[cfg(test)]

@@ -8,9 +8,9 @@ use crate::rule::files::File;
 /// For a file that shows no sign of being half written.
 pub const REST: Duration = Duration::from_millis(60);
 /// For one that is gone, or was replaced by one with less at its end, as in the middle of a save.
-const LONG_REST: Duration = Duration::from_millis(600);
+pub const LONG_REST: Duration = Duration::from_millis(600);
 /// For one that is new or has a new end, and so may be growing in pieces.
-const GROWING_REST: Duration = Duration::from_secs(2);
+pub const GROWING_REST: Duration = Duration::from_secs(2);
 /// For one that has lost its end where it stands, or ends within a line.
 pub const CUT_REST: Duration = Duration::from_secs(4);
 

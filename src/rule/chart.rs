@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::charts::{Loader, locate};
+use super::charts::Loader;
 use super::section::Section;
 use super::{ChartChild, Child, DeclaredScope, Lookup, Origin, Reach, Target, Update, keys};
 use crate::chart::Chart;
@@ -151,7 +151,7 @@ fn load(written: &str, place: &Place, loader: &mut Loader) -> Result<Arc<Chart>,
         let error = Diagnostic::error(place, "`chart` is a path, and no chart is downloaded");
         return Err(error.help("fetch it with `helm pull`, and name the .tgz or the folder"));
     }
-    loader.load(locate(&place.source.path, written)).map_err(|cause| {
+    loader.load(&place.source.path, written).map_err(|cause| {
         let help = "`chart` is the path, from this file, of a folder with a Chart.yaml or of a .tgz";
         Diagnostic::error(place, format!("the chart cannot be loaded: {cause}")).help(help)
     })

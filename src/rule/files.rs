@@ -40,6 +40,11 @@ pub fn read(root: &Path, sort: Sort) -> io::Result<Vec<File>> {
     if !fs::metadata(root)?.is_dir() {
         return Ok(vec![read_file(root, root)]);
     }
+    if is_chart(root) {
+        return Err(io::Error::other(
+            "it is a chart, whose files are no rules; `bylaw new KIND --from` makes one for it",
+        ));
+    }
     loop {
         // The kubelet swaps `..data` to change all files at once; reading through it gives one version of them.
         let version = || fs::canonicalize(root.join("..data")).ok();
@@ -63,9 +68,10 @@ fn walk(real: &Path, shown: &Path, sort: Sort, seen: &mut HashSet<PathBuf>, file
         if name.as_encoded_bytes().starts_with(b".") {
             continue;
         }
-        if real.join("Chart.yaml").exists() {
-            // A chart's own files are no rules.
-        } else if real.is_dir() {
+        if real.is_dir() {
+            if is_chart(&real) {
+                continue;
+            }
             let version = fs::canonicalize(real.join("..data")).unwrap_or(real);
             if let Err(error) = walk(&version, &shown, sort, seen, files) {
                 files.push(File { source: Err(unreadable(&shown, &error)), path: shown });
@@ -75,6 +81,13 @@ fn walk(real: &Path, shown: &Path, sort: Sort, seen: &mut HashSet<PathBuf>, file
         }
     }
     Ok(())
+}
+
+/// A rule for a kind named Chart may be in a Chart.yaml too.
+fn is_chart(folder: &Path) -> bool {
+    let path = folder.join("Chart.yaml");
+    let is_rule = |text: &str| text.lines().any(|line| line.starts_with("watch:") || line.starts_with("library:"));
+    path.is_file() && !read_file(&path, &path).source.is_ok_and(|source| is_rule(&source.text))
 }
 
 fn read_file(real: &Path, shown: &Path) -> File {

@@ -16,6 +16,7 @@ pub mod keys;
 mod kind;
 pub(crate) mod late;
 mod library;
+pub(crate) mod listing;
 mod order;
 mod parse;
 mod reads;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::charts::{Charts, Loader};
+use super::charts::{self, Charts, Listings, Loader};
 use super::files::{self, File, Sort};
 use super::library::Library;
 use super::{Rule, parse};
@@ -50,6 +50,12 @@ impl RuleSet {
 
     /// The set for these files. Where a file has an error, what it last defined stays, unless it is defined anew.
     pub fn update(&self, files: Vec<File>) -> RuleSet {
+        let listings = charts::list(&files);
+        self.update_with(files, listings)
+    }
+
+    /// The same, with each chart as it was listed.
+    pub(crate) fn update_with(&self, files: Vec<File>, listings: Listings) -> RuleSet {
         let mut found = Diagnostics::default();
         let mut broken: Vec<PathBuf> = Vec::new();
         let mut documents: Vec<(&Path, Node)> = Vec::new();
@@ -63,7 +69,7 @@ impl RuleSet {
             documents.iter().partition(|(_, node)| node.entry("library").is_some());
         let libraries = self.libraries(&libraries, &mut broken, &mut found);
 
-        let (mut candidates, mut charts) = (Vec::new(), Loader { earlier: &self.charts, loaded: Charts::default() });
+        let (mut candidates, mut charts) = (Vec::new(), Loader::new(&self.charts, listings));
         for (path, node) in rules {
             // Parsing counts the errors so far, so one list for all rules would take quadratic time.
             let mut own = Diagnostics::default();
@@ -96,7 +102,7 @@ impl RuleSet {
             }
         }
         rules.sort_by(|a, b| a.name.cmp(&b.name));
-        RuleSet { rules, files, diagnostics: found.into_sorted(), libraries, charts: charts.loaded }
+        RuleSet { rules, files, diagnostics: found.into_sorted(), libraries, charts: charts.finish() }
     }
 
     fn last_good(&self, broken: &[PathBuf], defined: &[Arc<Rule>]) -> Vec<Arc<Rule>> {
