@@ -7,7 +7,7 @@ use anyhow::Result;
 use semver::Version;
 
 use super::names::name;
-use super::operator::OperatorArgs;
+use super::operator::{OperatorArgs, warn_of_charts_crds};
 use super::output;
 use crate::object::{is_dns_subdomain, is_label_value};
 use crate::package::{Bundle, Earlier, History, Listing, Maintainer};
@@ -64,6 +64,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
+        let delivery = self.operator.delivery();
         let mut bundle = Bundle {
             operator: self.operator.load(self.package)?,
             version: self.version,
@@ -86,7 +87,8 @@ impl Args {
                 Earlier { catalog: &self.catalog, bundles: &self.previous, output: &self.output }.history(&bundle)?
             }
         };
-        bundle.write_with(&self.output, &history)?;
+        bundle.write_with(&self.output, &history, &delivery)?;
+        warn_of_charts_crds(&bundle.operator);
         output::note(&format!(
             "{} is in {}. Next: build and push its image, and run bylaw catalog",
             bundle.csv_name(),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::names::{label, name};
-use super::operator::OperatorArgs;
+use super::operator::{OperatorArgs, warn_of_charts_crds};
 use super::output;
 use crate::object::is_dns_label;
 use crate::package::Install;
@@ -42,6 +42,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let distinct = |words: Vec<String>| Vec::from_iter(BTreeSet::from_iter(words));
+        let delivery = self.operator.delivery();
         let install = Install {
             operator: self.operator.load(self.name)?,
             namespace: self.namespace,
@@ -49,7 +50,10 @@ impl Args {
             shards: distinct(self.shard),
             with_crds: !self.no_crds,
         };
-        let objects = install.objects()?;
+        let objects = install.objects_with(&delivery)?;
+        if !install.watched.is_empty() {
+            warn_of_charts_crds(&install.operator);
+        }
         if self.no_crds && !install.watched.is_empty() {
             output::note("warning: with --watch-namespace the operator has no right to CRDs: install them yourself");
         }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 
 use super::names::image;
+use super::output;
 use super::rules::RulesArg;
-use crate::package::{OWN_VARIABLES, Operator};
+use crate::package::{Delivery, ImageFolder, OWN_VARIABLES, Operator};
 
 #[derive(clap::Args)]
 pub struct OperatorArgs {
@@ -15,6 +16,9 @@ pub struct OperatorArgs {
     /// The bylaw image
     #[arg(long, value_parser = image)]
     image: String,
+    /// Make no ConfigMap: the image has the rules and their charts in this folder
+    #[arg(long, value_name = "DIR")]
+    rules_in_image: Option<ImageFolder>,
     /// How many pods: one leads, the others stand by
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     replicas: u16,
@@ -24,6 +28,10 @@ pub struct OperatorArgs {
 }
 
 impl OperatorArgs {
+    pub fn delivery(&self) -> Delivery {
+        self.rules_in_image.clone().map_or(Delivery::ConfigMap, Delivery::Image)
+    }
+
     pub fn load(self, name: String) -> Result<Operator> {
         let set = self.rules.load()?;
         let env = BTreeMap::from_iter(self.env);
@@ -34,6 +42,14 @@ impl OperatorArgs {
         }
         let files = set.files.into_iter().map(|file| file.source).collect::<Result<_, _>>()?;
         Ok(Operator { name, image: self.image, replicas: self.replicas, env, rules: set.rules, files })
+    }
+}
+
+/// For an operator that has no right to CRDs.
+pub fn warn_of_charts_crds(operator: &Operator) {
+    let names = Vec::from_iter(operator.crds_of_charts()).join(", ");
+    if !names.is_empty() {
+        output::note(&format!("warning: this operator may not create its charts' CRDs: install {names} yourself"));
     }
 }
 

@@ -1,14 +1,19 @@
 //! One version of an operator as a registry+v1 bundle for the Operator Lifecycle Manager.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use semver::Version;
 use serde_json::{Value, json};
 
 use super::Operator;
+use super::config_map::{CHART_CURE, MAX_BYTES};
 use super::csv::{Csv, Listing};
+use super::delivery::Delivery;
 use super::folder::{self, Files};
 use super::history::History;
 use super::scope::Scope;
@@ -47,18 +52,22 @@ impl Bundle {
 
     /// Replaces what an earlier bundle left in the folder.
     pub fn write(&self, folder: &Path) -> Result<()> {
-        self.write_with(folder, &History::first(&self.operator.rules))
+        self.write_with(folder, &History::first(&self.operator.rules), &Delivery::ConfigMap)
     }
 
     /// The same, with what it takes to undo what earlier versions left.
-    pub(crate) fn write_with(&self, folder: &Path, history: &History) -> Result<()> {
+    pub(crate) fn write_with(&self, folder: &Path, history: &History, delivery: &Delivery) -> Result<()> {
         let mut files = Files::default();
-        let mut config_map = self.operator.config_map(Scope::OperatorGroup(&self.version))?;
-        let to_undo = history.to_undo(&self.operator.rules);
-        if !to_undo.is_empty() {
-            config_map["data"][FORMER_FILE] = json!(to_undo).to_string().into();
+        let mut own = vec![self.csv(history).manifest(delivery), self.operator.metrics_service()];
+        if let Delivery::ConfigMap = delivery {
+            let mut config_map = self.operator.config_map(Scope::OperatorGroup(&self.version))?;
+            let to_undo = history.to_undo(&self.operator.rules);
+            if !to_undo.is_empty() {
+                config_map["data"][FORMER_FILE] = json!(to_undo).to_string().into();
+            }
+            own.push(config_map);
         }
-        let own = [self.csv(history).manifest(), config_map, self.operator.metrics_service()];
+        let has_packed_charts = own.iter().any(|object| object.get("binaryData").is_some());
         for object in &Vec::from_iter(own.into_iter().chain(self.operator.crds(&history.carried))) {
             let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
             let name = match kind.as_str() {
@@ -66,6 +75,13 @@ impl Bundle {
                 _ => &self.operator.name,
             };
             files.yaml(folder.join(MANIFESTS).join(format!("{name}.{kind}.yaml")), std::slice::from_ref(object))?;
+        }
+        if has_packed_charts {
+            let size = files.texts().map(size_in_olm).sum::<io::Result<usize>>()?;
+            ensure!(
+                size <= MAX_BYTES,
+                "OLM would unpack this bundle into a ConfigMap of {size} bytes, and one holds {MAX_BYTES}. {CHART_CURE}"
+            );
         }
         let annotations = self.annotations();
         files.yaml(folder.join(ANNOTATIONS), &[json!({"annotations": annotations})])?;
@@ -96,6 +112,13 @@ impl Bundle {
             (DEFAULT_CHANNEL, self.channels.first().cloned().unwrap_or_default()),
         ])
     }
+}
+
+/// OLM stores each manifest compressed, and then in base64.
+fn size_in_olm(text: &str) -> io::Result<usize> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(text.as_bytes())?;
+    Ok(encoder.finish()?.len().div_ceil(3) * 4)
 }
 
 /// What a catalog needs of a bundle's folder.

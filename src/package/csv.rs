@@ -8,9 +8,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Operator;
+use super::delivery::Delivery;
 use super::history::{self, History};
 use super::rbac::{Grants, Permissions, stays_in_namespace};
 use super::scope::Scope;
+use crate::kinds::Kind;
 use crate::rule::crd::Crd;
 use crate::rule::{RECORD_FIELD, Rule};
 
@@ -57,7 +59,7 @@ impl Csv<'_> {
         format!("{}.v{}", self.operator.name, self.version)
     }
 
-    pub fn manifest(&self) -> Value {
+    pub fn manifest(&self, delivery: &Delivery) -> Value {
         let (operator, listing) = (self.operator, self.listing);
         let kinds: BTreeSet<_> = operator.rules.iter().map(|rule| rule.watch.kind.name.as_str()).collect();
         let description = (listing.description.clone())
@@ -83,7 +85,7 @@ impl Csv<'_> {
                 "maintainers": listing.maintainers,
                 "customresourcedefinitions": {"owned": Vec::from_iter(operator.rules.iter().flat_map(|it| self.owned(it)))},
                 "installModes": self.install_modes(),
-                "install": {"strategy": "deployment", "spec": self.strategy()},
+                "install": {"strategy": "deployment", "spec": self.strategy(delivery)},
                 "relatedImages": [{"name": "bylaw", "image": operator.image}],
             },
         });
@@ -109,15 +111,16 @@ impl Csv<'_> {
     }
 
     /// OLM grants `permissions` in the operator's namespace and in each that it serves.
-    fn strategy(&self) -> Value {
+    fn strategy(&self, delivery: &Delivery) -> Value {
         let (operator, scope) = (self.operator, Scope::OperatorGroup(self.version));
         let mut permissions = Permissions::of(&operator.rules, scope);
-        self.history.to_undo(&operator.rules).into_iter().for_each(|trace| permissions.add_undoing(trace));
+        let to_undo = self.history.to_undo(&operator.rules);
+        to_undo.iter().for_each(|trace| permissions.add_undoing(trace));
         let Permissions { mut served, named, mut cluster } = permissions;
         served.absorb(Grants::at_home([operator.instance(None)]));
         // A bundle cannot put a Role in a namespace of its choice.
         named.into_values().for_each(|grants| cluster.absorb(grants));
-        let spec = operator.deployment_spec(scope, None);
+        let spec = operator.deployment_spec(scope, None, delivery, &to_undo);
         let mut strategy = json!({"deployments": [{"name": operator.name, "label": operator.labels(), "spec": spec}]});
         for (key, grants) in [("permissions", served), ("clusterPermissions", cluster)] {
             let rules = grants.policy_rules();
@@ -131,7 +134,7 @@ impl Csv<'_> {
 
 fn describe(rule: &Rule, crd: &Crd, version: &str) -> Value {
     let (kind, schema) = (&rule.watch.kind, crd.schema());
-    let children: BTreeSet<_> = rule.children().map(|(_, child)| &child.target.kind).collect();
+    let children: BTreeSet<_> = rule.children().filter_map(|(_, child)| versioned(&child.target.kind, rule)).collect();
     let resources = children.iter().map(|kind| json!({"kind": kind.name, "version": kind.version(), "name": ""}));
     json!({
         "name": crd.name(),
@@ -143,6 +146,15 @@ fn describe(rule: &Rule, crd: &Crd, version: &str) -> Value {
         "specDescriptors": descriptors(rule.renames.schema(crd), spec_widget),
         "statusDescriptors": descriptors(&schema["properties"]["status"], status_widget),
     })
+}
+
+/// A console asks the cluster for this very version, so a kind that a chart lists gets the one that the chart writes.
+fn versioned(kind: &Kind, rule: &Rule) -> Option<Kind> {
+    if !kind.has_any_version() {
+        return Some(kind.clone());
+    }
+    let written = rule.charts().flat_map(|(_, it)| it.chart.survey().kinds.clone());
+    written.map(|(api_version, name)| Kind::new(&api_version, &name)).find(|it| it.same_as(kind))
 }
 
 /// One for each field, with the console's widget for it where there is one.

@@ -7,12 +7,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::bundle::{self, Bundle, Contents, PACKAGE};
 use super::carried::{self, Provided};
-use super::catalog;
 use super::history::{History, Known, left_before};
-use crate::rule::RuleSet;
-use crate::rule::files::{File, Sort};
+use super::{catalog, config_map};
+use crate::rule;
 use crate::rule::footprint::{Left, Trace};
-use crate::yaml::Source;
 
 /// Where to look.
 pub(crate) struct Earlier<'a> {
@@ -89,13 +87,14 @@ fn in_folder(folder: &Path) -> Result<(String, Known, Provided)> {
     let read = || -> Result<_> {
         let Contents { annotations, csv, config_maps, .. } = bundle::read(folder)?;
         let version: semver::Version = csv["spec"]["version"].as_str().unwrap_or_default().parse()?;
-        let history = History::read(&csv["metadata"]["annotations"])?.unwrap_or_else(|| {
-            let data = config_maps.iter().filter_map(|it| it["data"].as_object()).flatten();
-            let files = data.filter(|(name, _)| Sort::of(name.as_ref()) == Some(Sort::Rules)).map(|(name, text)| {
-                File { path: name.into(), source: Ok(Source::new(name, text.as_str().unwrap_or_default())) }
-            });
-            History::first(&RuleSet::default().update(files.collect()).rules)
-        });
+        let history = match History::read(&csv["metadata"]["annotations"])? {
+            Some(history) => history,
+            None => {
+                let mounted = tempfile::tempdir()?;
+                config_maps.iter().try_for_each(|it| config_map::unpack(it, mounted.path()))?;
+                History::first(&rule::load(mounted.path()).rules)
+            }
+        };
         let apis = carried::owned(&csv["spec"]["customresourcedefinitions"]);
         let provided = Provided { version: version.clone(), apis, forgets: history.forgets };
         Ok((annotations[PACKAGE].as_str().unwrap_or_default().into(), Known { version, history }, provided))

@@ -28,6 +28,10 @@ impl Files {
         Ok(())
     }
 
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.0.values().map(String::as_str)
+    }
+
     pub fn write(&self) -> Result<()> {
         for path in self.0.keys() {
             if origin(path)? == Origin::Other {

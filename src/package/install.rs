@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Operator;
+use super::delivery::Delivery;
 use super::rbac::{Grants, Permissions};
 use super::scope::Scope;
 
@@ -24,17 +25,23 @@ pub struct Install {
 impl Install {
     /// In an order in which nothing needs what comes later.
     pub fn objects(&self) -> Result<Vec<Value>> {
+        self.objects_with(&Delivery::ConfigMap)
+    }
+
+    pub(crate) fn objects_with(&self, delivery: &Delivery) -> Result<Vec<Value>> {
         let operator = &self.operator;
         // Like the CRDs it lacks our labels, so that deleting by label spares what may hold other people's objects.
         let mut objects = vec![json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}})];
         objects.extend(operator.crds(&Default::default()).filter(|_| self.with_crds));
         objects.push(self.at_home(operator.object("v1", "ServiceAccount", &operator.name)));
         objects.extend(self.access());
-        objects.push(self.at_home(operator.config_map(self.scope())?));
+        if let Delivery::ConfigMap = delivery {
+            objects.push(self.at_home(operator.config_map(self.scope())?));
+        }
         objects.push(self.at_home(operator.metrics_service()));
         for shard in self.instances() {
             let mut deployment = operator.object("apps/v1", "Deployment", &operator.instance(shard));
-            deployment["spec"] = operator.deployment_spec(self.scope(), shard);
+            deployment["spec"] = operator.deployment_spec(self.scope(), shard, delivery, &[]);
             objects.push(self.at_home(deployment));
         }
         Ok(objects)

@@ -5,6 +5,7 @@ mod carried;
 mod catalog;
 mod config_map;
 mod csv;
+mod delivery;
 mod earlier;
 mod folder;
 mod history;
@@ -22,6 +23,7 @@ use serde_json::{Value, json};
 pub use bundle::Bundle;
 pub use catalog::Catalog;
 pub use csv::{Listing, Maintainer};
+pub(crate) use delivery::{Delivery, ImageFolder};
 pub(crate) use earlier::{Earlier, overlooked};
 pub(crate) use history::History;
 pub use install::Install;
@@ -77,7 +79,13 @@ impl Operator {
 
     fn config_map(&self, scope: Scope) -> Result<Value> {
         let mut config_map = self.object("v1", "ConfigMap", &self.config_map_name(scope));
-        config_map["data"] = json!(config_map::data(&self.files)?);
+        config_map::fill(&mut config_map, &self.files, &self.rules)?;
         Ok(config_map)
+    }
+
+    /// The CRDs in its charts' `crds/`, which it creates only where it may manage CRDs.
+    pub(crate) fn crds_of_charts(&self) -> BTreeSet<&str> {
+        let charts = self.rules.iter().flat_map(|rule| rule.charts());
+        charts.flat_map(|(_, chart)| &chart.crds).map(String::as_str).collect()
     }
 }

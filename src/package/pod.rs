@@ -1,11 +1,13 @@
 //! The operator's Deployment and its metrics Service, the same for plain manifests and for a bundle.
 //!
-//! Nothing here depends on the rules, so changing them restarts no pod.
+//! Nothing here depends on the rules in a ConfigMap, so changing them restarts no pod.
 
 use serde_json::{Value, json};
 
 use super::Operator;
+use super::delivery::Delivery;
 use super::scope::Scope;
+use crate::rule::footprint::Trace;
 
 /// Set by the Deployment itself.
 pub const OWN_VARIABLES: [&str; 4] = ["POD_NAME", "POD_NAMESPACE", "POD_UID", "WATCH_NAMESPACE"];
@@ -18,10 +20,16 @@ impl Operator {
         shard.map_or_else(|| self.name.clone(), |shard| format!("{}-{shard}", self.name))
     }
 
-    pub(super) fn deployment_spec(&self, scope: Scope, shard: Option<&str>) -> Value {
+    pub(super) fn deployment_spec(
+        &self,
+        scope: Scope,
+        shard: Option<&str>,
+        delivery: &Delivery,
+        former: &[&Trace],
+    ) -> Value {
         let mut labels = self.labels();
         labels["app.kubernetes.io/component"] = self.instance(shard).into();
-        json!({
+        let mut spec = json!({
             "replicas": self.replicas,
             "selector": {"matchLabels": labels},
             "template": {
@@ -38,16 +46,17 @@ impl Operator {
                     }],
                     // The image names its user. OpenShift would refuse a pod that did.
                     "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-                    "containers": [self.container(scope, shard)],
-                    "volumes": [{"name": "rules", "configMap": {"name": self.config_map_name(scope)}}],
+                    "containers": [self.container(scope, shard, delivery)],
                 },
             },
-        })
+        });
+        delivery.equip(&mut spec["template"], self, &self.config_map_name(scope), former);
+        spec
     }
 
-    fn container(&self, scope: Scope, shard: Option<&str>) -> Value {
+    fn container(&self, scope: Scope, shard: Option<&str>, delivery: &Delivery) -> Value {
         // Even one replica needs the Lease: it overlaps with the next during an update.
-        let mut args = vec!["run".into(), "--rules=/rules".into(), "--leader-elect".into()];
+        let mut args = vec!["run".into(), format!("--rules={}", delivery.folder()), "--leader-elect".into()];
         args.push(format!("--leader-election-id={}", self.instance(shard)));
         args.extend(shard.map(|shard| format!("--shard={shard}")));
         args.extend((!scope.manages_crds()).then(|| "--skip-crds".into()));
@@ -70,8 +79,6 @@ impl Operator {
                 "capabilities": {"drop": ["ALL"]},
             },
             "terminationMessagePolicy": "FallbackToLogsOnError",
-            // The whole folder: the kubelet does not update a subPath.
-            "volumeMounts": [{"name": "rules", "mountPath": "/rules", "readOnly": true}],
         })
     }
 
