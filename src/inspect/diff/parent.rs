@@ -14,7 +14,7 @@ use crate::object::stamp::{CHILD_LABEL, SHARD_LABEL};
 use crate::object::{Name, Object, Resource};
 use crate::plan::record::Record;
 use crate::plan::stored::Stored;
-use crate::plan::{self, Cause, Input, Memory, Mode, Operator, Outcome, Reason, Report, Verdict, Worded};
+use crate::plan::{self, Cause, HIDDEN, Input, Memory, Mode, Operator, Outcome, Reason, Report, Verdict, Worded};
 use crate::rule::{ENGINE_CONDITIONS, PATCH_PREFIX, RECORD_FIELD, Rule};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -148,12 +148,16 @@ fn intent(object: &Object) -> Value {
 fn report(rule: &Rule, parent: &Value) -> Value {
     let mut status = parent["status"].as_object().cloned().unwrap_or_default();
     status.retain(|key, _| key != RECORD_FIELD && key != "observedGeneration");
+    // The Helm operator leaves a release's Secrets in plain text here, and its notes in a condition.
+    let manifest = status.get_mut("deployedRelease").and_then(|release| release.get_mut("manifest"));
+    let is_of_helm = manifest.map(|manifest| *manifest = HIDDEN.into()).is_some();
     let conditions = parent["status"]["conditions"].as_array().into_iter().flatten().filter_map(|condition| {
         let name = condition["type"].as_str().filter(|name| rule.crd.is_none() || !ENGINE_CONDITIONS.contains(name))?;
-        Some((
-            name,
-            ["status", "reason", "message"].map(|key| (key, condition[key].clone())).into_iter().collect::<Value>(),
-        ))
+        let mut shown = Value::from_iter(["status", "reason", "message"].map(|key| (key, condition[key].clone())));
+        if is_of_helm && name == "Deployed" {
+            shown["message"] = HIDDEN.into();
+        }
+        Some((name, shown))
     });
     status.insert("conditions".into(), conditions.collect());
     json!({"metadata": {"finalizers": parent["metadata"]["finalizers"]}, "status": status})
