@@ -1,34 +1,44 @@
 //! `bylaw new`: starts a rule, an example and a test.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::input::read_objects;
 use super::output;
 use super::paint::{CAUTION, FAINT, GOOD, STRONG, paint};
+use crate::author::scaffold::helm::{self, ChartCopy, Migration, Trust};
 use crate::author::scaffold::{Draft, Layout};
 use crate::kinds::{self, Kind};
 use crate::object::{is_dns_label, is_dns_subdomain};
 use crate::rule;
+use crate::yaml::{self, Node, Source};
+
+const API_VERSION: &str = "example.com/v1alpha1";
+const WATCHES_FILE: &str = "watches.yaml";
 
 /// Start a rule, an example parent and a test
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   bylaw new Website
+  bylaw new Shop --from ./chart         A rule that runs the chart
+  bylaw new --from watches.yaml         Rules in place of a Helm operator
   bylaw new Shop --api-version shop.example.com/v1 --from manifests.yaml
   helm template shop ./chart | bylaw new Shop --from -
   kubectl get deploy,svc -l app=shop -o yaml | bylaw new Shop --from -")]
 pub struct Args {
-    /// The kind of the parents, such as Website
-    #[arg(value_parser = kind)]
-    kind: String,
-    /// Make the children from these manifests; `-` is standard input
-    #[arg(long, value_name = "FILE")]
+    /// The kind of the parents, such as Website; a watches.yaml names its own
+    #[arg(value_parser = kind, required_unless_present = "from")]
+    kind: Option<String>,
+    /// A Helm chart, a Helm operator's watches.yaml, or manifests to make the children from; `-` is standard input
+    #[arg(long, value_name = "PATH")]
     from: Option<PathBuf>,
+    /// Allow a chart roles, cluster-scoped objects and reading Secrets, and so its parents' authors too
+    #[arg(long, requires = "from")]
+    trusted: bool,
     /// The kind's API group and version
-    #[arg(long, value_name = "GROUP/VERSION", default_value = "example.com/v1alpha1", value_parser = api_version)]
+    #[arg(long, value_name = "GROUP/VERSION", default_value = API_VERSION, value_parser = api_version)]
     api_version: String,
     /// The folder for the rule and its test
     #[arg(long, value_name = "DIR", default_value = "rules")]
@@ -38,42 +48,134 @@ pub struct Args {
     examples: PathBuf,
 }
 
+/// What the rules are made from.
+enum Origin<'a> {
+    Nothing,
+    Manifests(&'a Path),
+    Chart(&'a Path),
+    /// With the folder of its project.
+    Watches(Node, &'a Path),
+}
+
+/// All that is to be written. Nothing is until all of it may be.
+#[derive(Default)]
+struct Work {
+    rules: Vec<(Layout, Draft)>,
+    charts: Vec<ChartCopy>,
+    notes: Vec<String>,
+}
+
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let kind = Kind::new(&self.api_version, &self.kind);
-        let layout = Layout::new(&kind, &self.rules, &self.examples)?;
-        let name = kind.name.to_lowercase();
+        let kind = self.kind.as_ref().map(|name| Kind::new(&self.api_version, name));
+        let work = match (self.origin()?, kind) {
+            (Origin::Watches(list, folder), None) if self.api_version == API_VERSION => self.migrate(&list, folder)?,
+            (Origin::Watches(..), _) => {
+                return Ok(misuse("a watches.yaml names its own kinds: give no KIND and no --api-version"));
+            }
+            (_, None) => {
+                return Ok(misuse(
+                    "give a KIND, as in `bylaw new Shop --from PATH`; only a watches.yaml names its own",
+                ));
+            }
+            (Origin::Manifests(_), _) if self.trusted => {
+                return Ok(misuse("--trusted is for a chart, and these are manifests"));
+            }
+            (origin, Some(kind)) => self.start(&kind, origin)?,
+        };
+        work.charts.iter().try_for_each(ChartCopy::write)?;
+        work.rules.iter().try_for_each(|(layout, draft)| layout.write(draft))?;
+        output::report(&self.summary(&work))?;
+
+        // Manifests can have mistakes of their own, such as an API version that is no longer served.
+        let found = Vec::from_iter(work.rules.iter().flat_map(|(layout, _)| rule::load(&layout.rule).diagnostics));
+        found.iter().for_each(output::diagnostic);
+        Ok(output::exit_status(found.iter().any(|it| it.is_error())))
+    }
+
+    fn origin(&self) -> Result<Origin<'_>> {
+        let Some(path) = self.from.as_deref() else { return Ok(Origin::Nothing) };
+        let is_project = path.join(WATCHES_FILE).is_file() && !path.join("Chart.yaml").exists();
+        if let Some(chart) = ChartCopy::named_by(path).filter(|_| !is_project) {
+            return Ok(Origin::Chart(chart));
+        }
+        let (file, folder) =
+            if is_project { (path.join(WATCHES_FILE), path) } else { (path.into(), path.parent().unwrap_or(path)) };
+        // A pipe can be read only once.
+        if path == "-" || (!file.is_file() && self.kind.is_some()) {
+            return Ok(Origin::Manifests(path));
+        }
+        let bytes = std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+        let mut documents = yaml::read(&Source::decode(&file, &bytes)?)?;
+        if documents.is_empty() && file.ends_with(WATCHES_FILE) {
+            bail!("{} watches nothing", file.display());
+        }
+        Ok(if helm::is_watches(&documents) {
+            Origin::Watches(documents.remove(0), folder)
+        } else {
+            Origin::Manifests(path)
+        })
+    }
+
+    fn layout(&self, name: &str) -> Result<Layout> {
+        let layout = Layout::named(name, &self.rules, &self.examples)?;
         if let Some(taken) = rule::load(&self.rules).rules.iter().find(|rule| rule.names().any(|it| it == name)) {
             bail!("there is a rule `{name}` already, at {}; choose another kind or folder", taken.place);
         }
-        let draft = match &self.from {
-            Some(path) => Draft::from_manifests(&kind, &read_objects(path)?)?,
-            None => Draft::starter(&kind),
-        };
-        layout.write(&draft)?;
+        Ok(layout)
+    }
 
-        let mut text = String::new();
-        let files = [(&layout.rule, "the rule"), (&layout.test, "its tests"), (&layout.example, "a parent to apply")];
+    fn start(&self, kind: &Kind, origin: Origin) -> Result<Work> {
+        let (layout, mut charts) = (self.layout(&kind.name.to_lowercase())?, Vec::new());
+        let draft = match origin {
+            Origin::Manifests(path) => Draft::from_manifests(kind, &read_objects(path)?)?,
+            Origin::Chart(path) => {
+                charts.push(ChartCopy::plan(path, &self.rules, &[])?);
+                helm::from_chart(kind, &charts[0], if self.trusted { Trust::Given } else { Trust::Withheld })?
+            }
+            Origin::Nothing | Origin::Watches(..) => Draft::starter(kind),
+        };
+        Ok(Work { rules: vec![(layout, draft)], charts, ..Work::default() })
+    }
+
+    fn migrate(&self, list: &Node, folder: &Path) -> Result<Work> {
+        let Migration { drafts, charts, notes } = Migration::plan(list, folder, &self.rules)?;
+        let rules = drafts.into_iter().map(|(name, draft)| Ok((self.layout(&name)?, draft)));
+        Ok(Work { rules: rules.collect::<Result<_>>()?, charts, notes })
+    }
+
+    fn summary(&self, work: &Work) -> String {
+        let mut files = Vec::new();
+        for (layout, _) in &work.rules {
+            files.extend([
+                (&layout.rule, "the rule"),
+                (&layout.test, "its tests"),
+                (&layout.example, "a parent to apply"),
+            ]);
+        }
+        files.extend(work.charts.iter().flat_map(|it| &it.destination).map(|path| (path, "a copy of the chart")));
         let width = files.iter().map(|(path, _)| path.to_string_lossy().chars().count()).max().unwrap_or_default();
+        let mut text = String::new();
         for (path, what) in files {
             text += &format!("{} {:width$}  {}\n", paint(GOOD, "+"), path.to_string_lossy(), paint(FAINT, what));
         }
-        text += if draft.notes.is_empty() { "" } else { "\n" };
-        text.extend(draft.notes.iter().map(|note| format!("{} {note}\n", paint(CAUTION, "note:"))));
+        let notes = Vec::from_iter(work.rules.iter().flat_map(|(_, draft)| &draft.notes).chain(&work.notes));
+        text += if notes.is_empty() { "" } else { "\n" };
+        text.extend(notes.iter().map(|note| format!("{} {note}\n", paint(CAUTION, "note:"))));
         let rules = if self.rules.as_os_str() == "rules" {
             String::new()
         } else {
             format!(" --rules {}", self.rules.display())
         };
-        let example = layout.example.display();
-        text += &format!("\n{}\n  bylaw test{rules}\n  bylaw dev{rules} --apply {example}\n", paint(STRONG, "Next:"));
-        output::report(&text)?;
-
-        // Manifests can have mistakes of their own, such as an API version that is no longer served.
-        let set = rule::load(&layout.rule);
-        set.diagnostics.iter().for_each(output::diagnostic);
-        Ok(output::exit_status(set.errors().count() > 0))
+        let examples = String::from_iter(work.rules.iter().map(|(it, _)| format!(" --apply {}", it.example.display())));
+        text + &format!("\n{}\n  bylaw test{rules}\n  bylaw dev{rules}{examples}\n", paint(STRONG, "Next:"))
     }
+}
+
+/// Wrong usage that only the file shows.
+fn misuse(message: &str) -> ExitCode {
+    output::note(&format!("error: {message}"));
+    ExitCode::from(2)
 }
 
 /// `web-app` and `webApp` are taken to mean `WebApp`.

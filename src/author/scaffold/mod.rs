@@ -3,6 +3,7 @@
 mod child;
 mod clean;
 mod edit;
+pub(crate) mod helm;
 mod identifier;
 mod import;
 mod names;
@@ -54,10 +55,13 @@ pub struct Layout {
 impl Layout {
     /// Fails if any of the files is there already.
     pub fn new(kind: &Kind, rules: &Path, examples: &Path) -> Result<Layout> {
+        Layout::named(&kind.name.to_lowercase(), rules, examples)
+    }
+
+    pub(crate) fn named(name: &str, rules: &Path, examples: &Path) -> Result<Layout> {
         if std::path::absolute(examples)?.starts_with(std::path::absolute(rules)?) {
             bail!("the example would be in {}, and be read as a rule; give --examples another folder", rules.display());
         }
-        let name = kind.name.to_lowercase();
         let layout = Layout {
             rule: rules.join(format!("{name}.yaml")),
             test: rules.join(format!("{name}.test.yaml")),
