@@ -1,7 +1,9 @@
 //! Stands in for the kubelet: runs the engine as an installed Deployment says, under its ServiceAccount's rights.
 
 use crate::harness::*;
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use bylaw::sandbox::{Audit, Request};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -19,15 +21,18 @@ struct Volume {
 
 impl Volume {
     fn fill(&self, world: &World) {
-        let files = world.get(&self.config_map)["data"].take();
+        let config_map = world.get(&self.config_map);
+        let part = |name: &str| config_map[name].as_object().into_iter().flatten().map(|(key, it)| (&**key, text(it)));
+        let archives = part("binaryData").map(|(name, text)| (name, BASE64_STANDARD.decode(text).unwrap()));
+        let files = BTreeMap::from_iter(part("data").map(|(name, text)| (name, text.into())).chain(archives));
         fs::create_dir_all(&self.folder).unwrap();
         for entry in fs::read_dir(&self.folder).unwrap().map(Result::unwrap) {
-            if files.get(entry.file_name().to_str().unwrap()).is_none() {
+            if !files.contains_key(entry.file_name().to_str().unwrap()) {
                 fs::remove_file(entry.path()).unwrap();
             }
         }
-        for (name, content) in files.as_object().unwrap() {
-            fs::write(self.folder.join(".draft"), text(content)).unwrap();
+        for (name, content) in files {
+            fs::write(self.folder.join(".draft"), content).unwrap();
             fs::rename(self.folder.join(".draft"), self.folder.join(name)).unwrap();
         }
     }
