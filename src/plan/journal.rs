@@ -63,6 +63,8 @@ pub(super) enum Notice {
     RotationAhead(StepIndex, Name, String),
     /// The parent was deleted, since this moment has come. None if that may not be shown.
     Expired(Option<Timestamp>),
+    /// This key of a chart's Secret keeps its live value, though the chart now gives it otherwise.
+    DrawKept(StepIndex, Name, String),
     /// Helm's release with this name is now this step's. It had these objects too, which are left.
     Adopted(StepIndex, String, Vec<String>),
     /// The template sets these keys of a Secret, which keep the values that were once generated.
@@ -285,6 +287,15 @@ impl<'a> Journal<'a> {
                     "{} does not rotate {key}, which was last made for a moment in the future; to start afresh, remove its \
                      annotation {ROTATED_ANNOTATION}",
                     about(step, name)
+                ),
+            ),
+            Notice::DrawKept(step, name, key) => (
+                "GeneratedValueKept",
+                format!(
+                    "{}: Secret {} keeps its {key}, which was drawn, though the chart now gives another; to take that, \
+                     remove the key and the release's draws",
+                    self.rule.steps[*step].label(),
+                    name.name()
                 ),
             ),
             Notice::Adopted(step, release, left) => {

@@ -55,6 +55,8 @@ impl Subject {
 pub(super) enum Detail {
     /// It is a hook that has yet to end; with why it failed, if it has.
     Hook(Option<Unmasked<String>>),
+    /// The hook with this kind and name, of the revision before, may still be at work.
+    EarlierHook(String, Name),
     /// It is a Job or Pod of a hook that has run before, and no policy lets it be replaced.
     HookInTheWay,
     /// The Helm release with its name is of this other chart.
@@ -186,7 +188,7 @@ impl Detail {
             Detail::EndlessChain(_) => Reason::EndlessChain,
             Detail::Unready(..) | Detail::StillTerminating(_) => Reason::Progressing,
             Detail::Failed(..) | Detail::Hook(Some(_)) => Reason::ChildFailed,
-            Detail::Hook(None) => Reason::Progressing,
+            Detail::Hook(None) | Detail::EarlierHook(..) => Reason::Progressing,
             Detail::HelmAtWork => Reason::Waiting,
             Detail::HookInTheWay | Detail::OtherChart(_) => Reason::Conflict,
             Detail::Missing(_)

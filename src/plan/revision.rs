@@ -30,6 +30,9 @@ pub(crate) struct Revision {
     /// That objects which were made without this record are yet to be taken over, and Helm's record of them retired.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopting: bool,
+    /// That it is an upgrade which began before the install's last hooks had run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub owing: bool,
 }
 
 /// How far a revision has come.
@@ -70,9 +73,12 @@ impl Revision {
         match past {
             Past::None => self,
             Past::Recorded(last) if last.digest == self.digest => last.clone(),
-            // An install that has not got through is tried again, without the hooks that did.
-            Past::Recorded(last) if last.install && last.stage != Stage::Done => {
+            // An install whose objects are not all there is tried again, without the hooks that did.
+            Past::Recorded(last) if last.install && matches!(last.stage, Stage::HooksBefore | Stage::Objects) => {
                 Revision { done: last.done.clone(), adopting: last.adopting, ..self }
+            }
+            Past::Recorded(last) if last.stage != Stage::Done && (last.install || last.owing) => {
+                Revision { done: last.done.clone(), adopting: last.adopting, owing: true, ..upgrade(last.number) }
             }
             Past::Recorded(last) => Revision { adopting: last.adopting, ..upgrade(last.number) },
             Past::Unknown => Revision { install: false, stage: Stage::Done, adopting: true, ..self },
@@ -103,14 +109,17 @@ mod tests {
             running: None,
             failed: false,
             adopting: false,
+            owing: false,
         };
         let stuck = Revision { done: vec!["x".into()], failed: true, ..first("old") };
+        let late = Revision { stage: Stage::HooksAfter, ..stuck.clone() };
         let [same, other] = ["new", "old"].map(|digest| Revision { stage: Stage::Done, ..first(digest) });
         for (past, wanted) in [
             (Past::None, "1 install HooksBefore"),
             (Past::Recorded(&same), "1 install Done"),
             (Past::Recorded(&other), "2 upgrade HooksBefore"),
             (Past::Recorded(&stuck), "1 install HooksBefore x"),
+            (Past::Recorded(&late), "2 upgrade HooksBefore x"),
             (Past::Unknown, "1 upgrade Done"),
             (Past::OfHelm { number: 1, is_same: true }, "1 install Done"),
             (Past::OfHelm { number: 4, is_same: true }, "4 upgrade Done"),

@@ -260,6 +260,7 @@ mod tests {
             include_str!("../../tests/offline/frozen/record-deletion.json"),
             include_str!("../../tests/offline/frozen/record-time.json"),
             include_str!("../../tests/offline/frozen/record-releases.json"),
+            include_str!("../../tests/offline/frozen/record-owing.json"),
             include_str!("../../tests/offline/frozen/record-readers.json"),
         ];
         let [options, ..] = frozen.map(|text| {

@@ -140,6 +140,12 @@ impl Wording<'_> {
             Detail::Request(failure) => mask.show_failure(failure, exposure),
             Detail::Hook(None) => format!("waiting for the hook {object} to end"),
             Detail::Hook(Some(why)) => format!("the hook {object} has failed: {}", mask.show_text(why, exposure)),
+            Detail::EarlierHook(kind, name) => {
+                format!(
+                    "waiting for the hook {kind} {} of the last revision to end; delete it if it is stuck",
+                    name.name()
+                )
+            }
             Detail::HookInTheWay => {
                 format!("the hook {object} has run before, and its delete policy keeps it; delete it to go on")
             }

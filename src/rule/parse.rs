@@ -12,7 +12,7 @@ use super::keys;
 use super::library::{Imports, Library};
 use super::section::Section;
 use super::{
-    Action, Condition, DeclaredScope, ENGINE_CONDITIONS, EnvVar, Finalize, Inputs, RECORD_FIELD, Rollout, Rule,
+    Action, Condition, DeclaredScope, ENGINE_CONDITIONS, EnvVar, Finalize, Inputs, Origin, RECORD_FIELD, Rollout, Rule,
     StatusPart, Step, Watch, crd, health, kind, order, reads, scope, secrecy, steps, time,
 };
 use crate::kinds::Kind;
@@ -89,6 +89,14 @@ pub(super) fn rule(
         watch,
     };
     name(&top, &mut rule, found);
+    // Values can add a delete hook that the chart's files do not show.
+    for step in rule.steps.iter_mut().filter(|_| rule.finalize.as_ref().is_some_and(|it| !it.ordered)) {
+        if let Action::Child(child) = &mut step.action
+            && let Origin::Chart(chart) = &mut child.origin
+        {
+            chart.has_delete_hooks = true;
+        }
+    }
     if rule.charts().any(|(_, chart)| chart.has_delete_hooks) {
         rule.finalize.get_or_insert(Finalize { timeout: None, ordered: false });
     }

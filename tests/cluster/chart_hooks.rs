@@ -77,6 +77,9 @@ fn one_that_runs_or_has_failed_holds_the_objects_back_across_a_kill_until_the_va
     world.survives("job/migrate", &job);
 
     world.widget("a", &format!("text: two, migrate: {FAILING_IMAGE}"));
+    world.reconciling("widget/a", "Progressing", &["migrate of the last revision"]);
+    world.survives("job/migrate", &job);
+    world.delete("job/migrate");
     world.stalled("widget/a", "ChildFailed", &["the hook Job migrate has failed"]);
     world.gone("job/migrate");
     engine.assert_quiet();
@@ -100,6 +103,8 @@ fn delete_hooks_hold_the_parent_and_the_objects_go_between_them_unless_they_are_
     world.gone("configmap/main");
     assert_eq!(created(&engine), "main before after");
     world.widget("a", "");
+    world.reconciling("widget/a", "Finalizing", &["after of the last revision"]);
+    world.delete("job/after");
     world.gone("widget/a");
 
     world.collected("job/before");
@@ -110,4 +115,23 @@ fn delete_hooks_hold_the_parent_and_the_objects_go_between_them_unless_they_are_
     world.collected("widget/b");
     world.survives("configmap/main", &main);
     assert_eq!(created(&engine), "main before after after main");
+}
+
+#[test]
+fn a_change_during_the_last_hook_of_an_install_is_an_upgrade_after_which_that_hook_still_runs() {
+    let world = World::new();
+    let (seed, migrate) = (hook("seed", "helm.sh/hook: post-install"), hook("migrate", "helm.sh/hook: pre-upgrade"));
+    chart_rule(
+        &world,
+        KINDS,
+        &[MAIN, &seed, &migrate, &hook("extra", "helm.sh/hook: {{ .Values.event | default \"test\" }}")],
+    );
+    let engine = world.run();
+    world.widget("a", &format!("seed: {FAILING_IMAGE}"));
+    world.stalled("widget/a", "ChildFailed", &["the hook Job seed"]);
+    world.widget("a", "text: two");
+    world.ready("widget/a");
+    assert_eq!(created(&engine), "main seed migrate seed");
+    world.widget("a", "event: pre-delete");
+    world.stalled("widget/a", "RenderFailed", &["`finalize: {}`"]);
 }

@@ -138,6 +138,25 @@ fn a_drawn_password_outlasts_changed_values_a_moved_draw_a_deletion_and_the_loss
 }
 
 #[test]
+fn a_lost_draw_is_found_again_inside_the_texts_that_hold_it() {
+    let objects = "{{ $password := randAlphaNum 16 }}
+{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {url: 'pg://u:{{ $password }}@{{ .Values.host }}'}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {conf: 'pass {{ $password }} host {{ .Values.host }}'}}
+";
+    let (world, engine) = serving_chart("kinds: [Secret, ConfigMap]", &[objects], "host: one");
+    let (url, config, draws) =
+        (decoded(&world.get("secret/a"), "url"), world.get("configmap/a"), world.get("secret/a-release-draws"));
+    world.delete("secret/a-release-draws");
+    world.replaced("secret/a-release-draws", &draws);
+    engine.settle();
+    world.untouched("configmap/a", &config);
+    world.widget("a", "host: two");
+    world.wait("configmap/a", "/data/conf", config["data"]["conf"].as_str().unwrap().replace("host one", "host two"));
+    assert_eq!(decoded(&world.get("secret/a"), "url"), url.replace("@one", "@two"));
+}
+
+#[test]
 fn a_chart_that_looks_its_secret_up_is_written_once_and_one_that_never_settles_not_at_all() {
     let lookup = "{{- $old := lookup \"v1\" \"Secret\" .Release.Namespace .Release.Name }}";
     let define = format!(

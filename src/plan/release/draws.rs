@@ -1,6 +1,7 @@
 //! What keeps a chart's output still: its random values, and what live objects had in their place.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::successors;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,8 @@ const MAX_BYTES: usize = 512 << 10;
 const MAX_COPY: usize = 16 << 10;
 /// A shorter draw could be in a text by chance.
 const MIN_TELLING: usize = 6;
+/// How many bytes on each side of a draw tell its place.
+const NEIGHBOURS: usize = 32;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -53,6 +56,30 @@ pub(super) fn decode(text: &str) -> Option<String> {
     String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()
 }
 
+/// What stands in `live` where `drawn` stands in `rendered`: text of the same length, between the most alike neighbours.
+fn counterpart<'a>(drawn: &str, rendered: &str, live: &'a str) -> Option<&'a str> {
+    if drawn == rendered {
+        return Some(live);
+    }
+    let (before, after) = rendered.split_once(drawn).filter(|_| drawn.len() >= MIN_TELLING && !live.contains(drawn))?;
+    let is_plain = |text: &str| text.bytes().all(|it| it.is_ascii_alphanumeric());
+    let alike = |ours: &mut dyn Iterator<Item = u8>, theirs: &mut dyn Iterator<Item = u8>| {
+        // The edge of the text is a neighbour too.
+        let pairs = ours.map(Some).chain([None]).zip(theirs.map(Some).chain([None]));
+        Some(pairs.take(NEIGHBOURS).take_while(|(ours, theirs)| ours == theirs).count()).filter(|count| *count > 0)
+    };
+    let places = (0..live.len()).filter_map(|start| {
+        let text = live.get(start..start + drawn.len())?;
+        let left = alike(&mut before.bytes().rev(), &mut live[..start].bytes().rev())?;
+        let right = alike(&mut after.bytes(), &mut live[start + drawn.len()..].bytes())?;
+        (is_plain(text) || !is_plain(drawn)).then_some((left + right, text))
+    });
+    let mut places = Vec::from_iter(places);
+    places.sort_by_key(|(score, _)| std::cmp::Reverse(*score));
+    let (best, text) = *places.first()?;
+    places.iter().all(|(score, other)| *score < best || *other == text).then_some(text)
+}
+
 impl Draws {
     /// None if the Secret has something else than draws.
     pub fn of(secret: &Object) -> Option<Draws> {
@@ -79,13 +106,16 @@ impl Draws {
         self.secrets.insert(name.to_string(), data);
     }
 
-    /// Where the chart gives one of these draws, as it is or in base64, takes the live value for that draw, and gives its key.
+    /// Where the chart gives one of these draws, as it is or in base64, takes what the live text has in its place for
+    /// that draw, and gives its key.
     pub fn recover(&mut self, keys: &BTreeSet<String>, Mismatch { rendered, live, .. }: &Mismatch) -> Option<String> {
-        let layers = |text: &String| {
-            std::iter::successors(Some(text.clone()), |it| decode(it).filter(|it| !it.is_empty())).take(3)
-        };
+        let layers =
+            |text: &String| successors(Some(text.clone()), |it| decode(it).filter(|it| !it.is_empty())).take(3);
         let (key, value) = layers(rendered).zip(layers(live)).find_map(|(rendered, live)| {
-            Some((keys.iter().find(|key| self.values.get(*key) == Some(&rendered))?.clone(), live))
+            keys.iter().find_map(|key| {
+                let drawn = self.values.get(key)?;
+                counterpart(drawn, &rendered, &live).filter(|it| it != drawn).map(|it| (key.clone(), it.to_owned()))
+            })
         })?;
         // The draws have shifted, and the one that had this value would now give it to something else.
         self.values.retain(|other, drawn| *drawn != value || !keys.contains(other));
@@ -117,9 +147,16 @@ impl Draws {
         other
     }
 
-    pub fn pin(&mut self, object: String, Mismatch { pointer, rendered, live }: Mismatch) {
-        self.pins.retain(|pin| (&pin.object, &pin.pointer) != (&object, &pointer));
-        self.pins.push(Pin { object, pointer, rendered: hex(Digest::of(&[&rendered])), value: live });
+    /// True if the field was pinned already, for another rendering.
+    pub fn pin(&mut self, object: String, Mismatch { pointer, rendered, live }: Mismatch) -> bool {
+        let pin = Pin { object, pointer, rendered: hex(Digest::of(&[&rendered])), value: live };
+        match self.pins.iter_mut().find(|old| (&old.object, &old.pointer) == (&pin.object, &pin.pointer)) {
+            Some(old) => std::mem::replace(old, pin).rendered != old.rendered,
+            None => {
+                self.pins.push(pin);
+                false
+            }
+        }
     }
 
     pub fn apply_pins(&self, object: &str, manifest: &mut Value) {
@@ -222,6 +259,21 @@ mod tests {
     }
 
     #[test]
+    fn a_draw_inside_a_text_is_found_by_its_neighbours_or_not_at_all() {
+        for (rendered, live, found) in [
+            ("pg://u:DRAWN1@new/db", "pg://u:older2@old/db", Some("older2")),
+            ("a=OTHER1 b=DRAWN1", "a=first1 b=second", Some("second")),
+            ("DRAWN1\nmem 2", "older2\nmem 1", Some("older2")),
+            ("pg://u:DRAWN1@db", "pg://u:of-another-length@db", None),
+            ("x=DRAWN1;", "x=first1;x=second;x=third3;.", Some("first1")),
+            ("1=DRAWN1;2", "=first1;=second;", None),
+            ("é DRAWN1 é", "éé ééé éé", None),
+        ] {
+            assert_eq!(counterpart("DRAWN1", rendered, live), found, "{rendered} over {live}");
+        }
+    }
+
+    #[test]
     fn a_text_may_change_around_a_draw_that_the_live_one_has_too() {
         let (kept, keys) = draws(&[("a", "secret1"), ("b", "secret2")]);
         for (rendered, live, may) in [
@@ -240,7 +292,7 @@ mod tests {
             |sum: &str, image: &str| json!({"annotations": {"a/sum": sum}, "list": [{"name": "x", "image": image}]});
         let (mut kept, mut rendered) = (Draws::default(), pod("3", "new"));
         let found = volatile_fields([&pod("1", "new"), &pod("2", "new")], &rendered, &pod("live", "old"));
-        found.into_iter().for_each(|it| kept.pin("pod".into(), it));
+        found.into_iter().for_each(|it| assert!(!kept.pin("pod".into(), it)));
         let mut later = pod("4", "new");
         [&mut rendered, &mut later].into_iter().for_each(|it| kept.apply_pins("pod", it));
         assert_eq!([rendered, later], [pod("live", "new"), pod("4", "new")]);

@@ -1,6 +1,9 @@
 //! Running a revision's hooks for one event, one at a time, each once.
 
 use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
 
 use super::job::Job;
 use super::objects::Releases;
@@ -8,7 +11,7 @@ use crate::chart::{DeletePolicy, Event};
 use crate::kinds::{Health, Kind};
 use crate::object::digest::{Digest, hex};
 use crate::object::stamp::HOOK_ANNOTATION;
-use crate::object::{Object, json};
+use crate::object::{Name, Object, json, moment};
 use crate::plan::World;
 use crate::plan::child::Observed;
 use crate::plan::delete::{Deleter, Grounds};
@@ -19,12 +22,14 @@ use crate::plan::rendered::{PlacedHook, Rendered};
 use crate::plan::revision::Revision;
 use crate::rule::Update;
 
+/// As long as Helm waits for a hook.
+const START_TIMEOUT: Duration = Duration::from_secs(300);
+const POLL: Duration = Duration::from_secs(30);
+
 /// What stands where a hook's object is to be made.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Predecessor {
     Replace,
-    /// Its pod is at work, perhaps on a database.
-    Await,
     /// It stays as it is, and stands for the hook.
     Keep,
     InTheWay,
@@ -35,8 +40,6 @@ fn runs(kind: &Kind) -> bool {
 }
 
 fn predecessor(kind: &Kind, old: &Object, policies: &[DeletePolicy], is_retained: bool) -> Predecessor {
-    let status = old.to_json()["status"].take();
-    let is_at_work = runs(kind) && (status["ready"].as_i64() > Some(0) || status["phase"] == "Running");
     let is_due = |policy: &DeletePolicy| match (policy, outcome(kind, old)) {
         (DeletePolicy::BeforeCreation, _) => true,
         // Its deletion was cut short.
@@ -44,7 +47,6 @@ fn predecessor(kind: &Kind, old: &Object, policies: &[DeletePolicy], is_retained
         _ => false,
     };
     match policies.iter().any(is_due) && !is_retained {
-        _ if is_at_work => Predecessor::Await,
         true => Predecessor::Replace,
         false if runs(kind) => Predecessor::InTheWay,
         false => Predecessor::Keep,
@@ -62,6 +64,21 @@ fn outcome(kind: &Kind, object: &Object) -> Health {
     }
 }
 
+/// Whether a hook may be at work, perhaps on a database. One that has not got ready by now is taken to be stuck.
+fn is_at_work(kind: &Kind, hook: &Object, now: Timestamp) -> bool {
+    let json = hook.to_json();
+    let created = json["metadata"]["creationTimestamp"].as_str().and_then(moment::parse);
+    let is_running = json["status"]["ready"].as_i64() > Some(0) || json["status"]["phase"] == "Running";
+    let is_young = created.is_some_and(|created| now < created + START_TIMEOUT);
+    matches!(outcome(kind, hook), Health::Progressing(_)) && !hook.meta().is_deleting() && (is_running || is_young)
+}
+
+/// Tells one run of a hook from the others that the record may have. Only upgrades come more than once.
+fn hook_id(event: Event, revision: &Revision, kind: &Kind, name: &Name) -> String {
+    let number = if matches!(event, Event::PreUpgrade | Event::PostUpgrade) { revision.number } else { 0 };
+    hex(Digest::of(&[&format!("{event:?} {number}"), &kind.name, &name.to_string()]))
+}
+
 /// One event of one revision.
 pub(super) struct Round<'r, 'a> {
     pub job: &'r Job<'a>,
@@ -75,15 +92,32 @@ impl Round<'_, '_> {
     pub fn hooks(&self) -> impl Iterator<Item = &PlacedHook> {
         self.rendered.hooks.iter().filter(|hook| hook.events.contains(&self.event))
     }
-
-    fn id(&self, hook: &PlacedHook) -> String {
-        hex(Digest::of(&[&format!("{:?}", self.event), &hook.object.kind.name, &hook.object.name.to_string()]))
-    }
 }
 
 impl<W: World> Releases<'_, '_, W> {
     fn revision(&mut self, round: &Round) -> &mut Revision {
         &mut self.inventory.revisions[round.revision]
+    }
+
+    /// Before a new revision: waits for the hook that the last one has started, and notes if it got through.
+    pub(super) fn await_last_hook(&mut self, job: &Job, revision: usize) -> Result<(), Stop> {
+        let (candidates, now) = (self.inventory.candidates(self.world.stamped()), self.parent.input().now);
+        let (is_preview, last) = (self.is_preview(), &mut self.inventory.revisions[revision]);
+        let is_running = |it: &&Candidate| {
+            use Event::{PostDelete, PostInstall, PostUpgrade, PreDelete, PreInstall, PreUpgrade};
+            let mut events = [PreInstall, PostInstall, PreUpgrade, PostUpgrade, PreDelete, PostDelete].into_iter();
+            it.id == job.id && events.any(|event| last.running == Some(hook_id(event, last, &it.kind, &it.name)))
+        };
+        let Some(Candidate { kind, name, seen: Some(live), .. }) = candidates.iter().find(is_running) else {
+            return Ok(());
+        };
+        if is_at_work(kind, live, now) && !is_preview {
+            self.journal.requeue_after(POLL);
+            return Err(Detail::EarlierHook(kind.name.clone(), name.clone()).into());
+        } else if outcome(kind, live).is_ready() {
+            last.done.extend(last.running.take());
+        }
+        Ok(())
     }
 
     /// Whether all the hooks have run. If not, that is reported.
@@ -97,7 +131,7 @@ impl<W: World> Releases<'_, '_, W> {
         let about =
             |hook: &PlacedHook| Subject::OfChart(round.job.step, hook.object.kind.clone(), hook.object.name.clone());
         for hook in round.hooks() {
-            let id = round.id(hook);
+            let id = hook_id(round.event, self.revision(round), &hook.object.kind, &hook.object.name);
             if !self.revision(round).done.contains(&id) {
                 *subject = about(hook);
                 self.run_hook(round, hook, &id).await?;
@@ -131,7 +165,6 @@ impl<W: World> Releases<'_, '_, W> {
                 match predecessor(kind, &old, &hook.policies, is_retained) {
                     Predecessor::Keep => return Ok(()),
                     Predecessor::InTheWay => return Err(Detail::HookInTheWay.into()),
-                    Predecessor::Await => return Err(Detail::Terminating.into()),
                     Predecessor::Replace => self.delete_hook(&desired, old).await?,
                 }
                 // Its deletion wakes the parent.
@@ -211,13 +244,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn what_a_hook_left_goes_only_by_its_policy_and_never_if_it_is_retained_or_at_work() {
+    fn what_a_hook_left_goes_only_by_its_policy_and_never_if_it_is_retained() {
         use DeletePolicy::{BeforeCreation, Failed, Succeeded};
         let complete = json!({"conditions": [{"type": "Complete", "status": "True"}]});
         for (kind, status, policy, is_retained, wanted) in [
             ("batch/v1 Job", complete.clone(), BeforeCreation, false, Predecessor::Replace),
             ("batch/v1 Job", json!({"active": 1}), BeforeCreation, false, Predecessor::Replace),
-            ("batch/v1 Job", json!({"active": 1, "ready": 1}), BeforeCreation, false, Predecessor::Await),
             ("batch/v1 Job", complete.clone(), Succeeded, false, Predecessor::Replace),
             ("batch/v1 Job", complete.clone(), Failed, false, Predecessor::InTheWay),
             ("batch/v1 Job", complete, BeforeCreation, true, Predecessor::InTheWay),
@@ -234,6 +266,22 @@ mod tests {
                 wanted,
                 "{kind} {policy:?}"
             );
+        }
+    }
+
+    #[test]
+    fn a_hook_is_at_work_while_it_runs_and_for_a_while_if_it_is_not_ready() {
+        let complete = json!({"conditions": [{"type": "Complete", "status": "True"}]});
+        for (status, age, wanted) in [
+            (json!({"active": 1}), 10, true),
+            (json!({"active": 1}), 300, false),
+            (json!({"active": 1, "ready": 1}), 9000, true),
+            (complete, 10, false),
+        ] {
+            let metadata = json!({"name": "a", "creationTimestamp": "1970-01-01T00:00:00Z"});
+            let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "status": status});
+            let now = Timestamp::from_second(age).unwrap();
+            assert_eq!(is_at_work(&Kind::of(&job), &Object::new(job), now), wanted, "{status} at {age}");
         }
     }
 }

@@ -9,7 +9,7 @@ use super::hooks::Round;
 use super::job::{HELM_HOOK, Job};
 use super::objects::Releases;
 use super::reader::{Effort, Reader};
-use super::render::Renderer;
+use super::render::{History, Renderer};
 use super::takeover::HelmRelease;
 use crate::chart::{Capabilities, Event, Release};
 use crate::kinds::Kind;
@@ -80,8 +80,7 @@ impl<'a, W: World> Releases<'_, 'a, W> {
             self.memory.rendered.retain(|it| it.id != step.id || names.contains(&it.release));
         }
         // What could not be rendered is still there to be read, and a hook goes only by its policy.
-        let is_hook =
-            |it: &Candidate| it.seen.as_ref().is_some_and(|it| it.meta().annotation(HELM_HOOK).is_some());
+        let is_hook = |it: &Candidate| it.seen.as_ref().is_some_and(|it| it.meta().annotation(HELM_HOOK).is_some());
         for it in
             self.candidates(&step.id).into_iter().filter(|it| !self.inventory.is_claimed(&it.key)).collect::<Vec<_>>()
         {
@@ -152,6 +151,11 @@ impl<'a, W: World> Releases<'_, 'a, W> {
     }
 
     async fn release(&mut self, job: &mut Job<'a>, tally: &mut Tally) -> Result<(), Stop> {
+        if let Some(index) = self.recorded(job).filter(|index| self.inventory.revisions[*index].running.is_some())
+            && self.inventory.revisions[index].digest != job.digest()
+        {
+            self.await_last_hook(job, index)?;
+        }
         let last = self.recorded(job).map(|index| self.inventory.revisions[index].clone());
         let mut helm = None;
         if job.child.adopt && last.as_ref().is_none_or(|last| last.adopting) {
@@ -199,9 +203,12 @@ impl<'a, W: World> Releases<'_, 'a, W> {
         }
         if is_written {
             self.advance(index, Stage::Objects, Stage::HooksAfter);
-            if self.inventory.revisions[index].stage == Stage::HooksAfter && self.run_hooks(&after).await? {
-                self.advance(index, Stage::HooksAfter, Stage::Done);
-                self.inventory.revisions[index].done.clear();
+            if self.inventory.revisions[index].stage == Stage::HooksAfter
+                && (!revision.owing || self.run_hooks(&Round { event: Event::PostInstall, ..after }).await?)
+                && self.run_hooks(&after).await?
+            {
+                let revision = &mut self.inventory.revisions[index];
+                (revision.stage, revision.done, revision.owing) = (Stage::Done, Vec::new(), false);
             }
             if revision.adopting && !self.parent.is_paused() {
                 Box::pin(self.finish_takeover(job, helm, &rendered)).await?;
@@ -236,6 +243,7 @@ impl<'a, W: World> Releases<'_, 'a, W> {
             running: None,
             failed: false,
             adopting: false,
+            owing: false,
         };
         let first = Revision { at: Timestamp::from_second(first.at.as_second()).unwrap_or(now), ..first };
         let past = match (last, helm) {
@@ -286,12 +294,17 @@ impl<'a, W: World> Releases<'_, 'a, W> {
             }
         }
         self.memory.rendered.retain(|it| !is_ours(it));
+        let history = match self.recorded(job).map(|index| &self.inventory.revisions[index]) {
+            _ if *adopting => History::Foreign,
+            Some(last) if last.digest == *digest => History::Same,
+            _ => History::Changed,
+        };
         let (name, namespace) = (job.release.name().into(), job.release.namespace().into());
         let release = Release { name, namespace, revision: *number, is_install: *install, now: *at };
         let capabilities = Capabilities { version: served.version.clone(), api_versions: served.api_versions.clone() };
         self.journal.note_render();
         let reader = Reader { world: &mut *self.world, journal: &mut *self.journal, job };
-        let rendered = Arc::new(Box::pin(Renderer::new(reader, release, capabilities).run(inputs, *adopting)).await?);
+        let rendered = Arc::new(Box::pin(Renderer::new(reader, release, capabilities).run(inputs, history)).await?);
         self.memory.rendered.reserve_exact(1);
         self.memory.rendered.push(rendered.clone());
         Ok(rendered)
@@ -420,9 +433,10 @@ impl<'a, W: World> Releases<'_, 'a, W> {
         };
         let Some(index) = self.recorded(job).filter(is_installed).filter(|_| !is_orphaning) else { return Ok(()) };
         // A change of the values is how a delete hook that fails is mended.
-        let revision = &mut self.inventory.revisions[index];
-        if std::mem::replace(&mut revision.digest, job.digest()) != revision.digest {
-            revision.running = None;
+        if self.inventory.revisions[index].digest != job.digest() {
+            self.await_last_hook(job, index)?;
+            let revision = &mut self.inventory.revisions[index];
+            (revision.digest, revision.running) = (job.digest(), None);
         }
         let rendered = self.render(job, &self.inventory.revisions[index].clone()).await?;
         let round = |event| Round { job, rendered: &rendered, revision: index, event };

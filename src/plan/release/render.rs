@@ -19,6 +19,7 @@ use crate::kinds::Kind;
 use crate::object::{Name, Object};
 use crate::plan::World;
 use crate::plan::expand::HELM_POLICY;
+use crate::plan::journal::Notice;
 use crate::plan::problem::Stop;
 use crate::plan::record::Key;
 use crate::plan::rendered::{Placed, PlacedHook, Question, Rendered};
@@ -26,6 +27,16 @@ use crate::plan::world::fetch;
 
 const MAX_RENDERS: usize = 16;
 const MAX_OBJECTS: usize = 1000;
+
+/// What the release's live objects, if it has any, were rendered from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum History {
+    /// This revision. If it draws, its draws have been lost.
+    Same,
+    Changed,
+    /// Draws that are not the ones kept now: Helm's, or those before a restore.
+    Foreign,
+}
 
 /// One object of a render, with its name.
 #[derive(Clone)]
@@ -60,29 +71,36 @@ pub(super) struct Renderer<'r, 'a, W> {
     draws: Draws,
     /// The draws that have taken a live value. Each does so once, so that two fields cannot trade it for ever.
     recovered: BTreeSet<String>,
+    asked_anew: BTreeSet<String>,
 }
 
 impl<'r, 'a, W: World> Renderer<'r, 'a, W> {
     pub fn new(reader: Reader<'r, 'a, W>, release: Release, capabilities: Capabilities) -> Self {
-        let (view, draws, recovered) = Default::default();
-        Renderer { reader, release, capabilities, view, draws, recovered }
+        let (view, draws, recovered, asked_anew) = Default::default();
+        Renderer { reader, release, capabilities, view, draws, recovered, asked_anew }
     }
 
-    /// `inherits` says that the release's objects were made without the draws that are kept now.
-    pub async fn run(mut self, inputs: u64, inherits: bool) -> Result<Rendered, Stop> {
+    pub async fn run(mut self, inputs: u64, history: History) -> Result<Rendered, Stop> {
         let job = self.reader.job;
         let mut has_draws = self.load_draws(Effort::Watches).await?;
-        let inherited = if inherits && job.chart.draws.is_some() { self.inherited().await? } else { BTreeMap::new() };
+        let mut inherited = if history == History::Foreign && job.chart.draws.is_some() {
+            self.inherited().await?
+        } else {
+            BTreeMap::new()
+        };
         let mut earlier: Vec<Item> = Vec::new();
         for _ in 0..MAX_RENDERS {
             let (result, asked) = self.once();
             // Before anything is drawn for good, in case their Secret has only lost its labels.
-            if !asked.fresh.is_empty()
-                && !std::mem::replace(&mut has_draws, true)
-                && self.load_draws(Effort::Server).await?
-            {
-                continue;
+            if !asked.fresh.is_empty() && !std::mem::replace(&mut has_draws, true) {
+                if self.load_draws(Effort::Server).await? {
+                    continue;
+                } else if history == History::Same && job.chart.draws.is_some() {
+                    inherited = self.inherited().await?;
+                }
             }
+            // A certificate that the chart asks for anew, as for other names, is likely to be wanted.
+            self.asked_anew.extend(asked.fresh.iter().filter(|_| history == History::Changed).cloned());
             if self.answer(&asked).await? || self.use_stand_ins(&asked) {
                 continue;
             }
@@ -102,7 +120,7 @@ impl<'r, 'a, W: World> Renderer<'r, 'a, W> {
             }
             for item in &mut items {
                 let found = inherited.get(&item.at).map(|it| it.mismatches(&item.manifest));
-                found.into_iter().flatten().for_each(|mismatch| self.draws.pin(item.key(), mismatch));
+                found.into_iter().flatten().for_each(|mismatch| _ = self.draws.pin(item.key(), mismatch));
                 self.draws.apply_pins(&item.key(), &mut item.manifest);
             }
             return self.finish(items, &asked, inputs, crds);
@@ -193,6 +211,12 @@ impl<'r, 'a, W: World> Renderer<'r, 'a, W> {
     /// Names each object, and refuses the whole if one is of a kind or in a place that the rule does not allow.
     async fn place(&mut self, rendering: Rendering) -> Result<Vec<Item>, Stop> {
         let job = self.reader.job;
+        let mut events = rendering.hooks.iter().flat_map(|hook| &hook.events);
+        if !job.chart.has_delete_hooks && events.any(|event| matches!(event, Event::PreDelete | Event::PostDelete)) {
+            return Err(job.refuse(
+                "the values add a delete hook, and nothing holds the parent for it; add `finalize: {}` to the rule",
+            ));
+        }
         let hooks = rendering.hooks.into_iter().map(|hook| (hook.manifest, Some((hook.events, hook.policies))));
         let all = Vec::from_iter(rendering.objects.into_iter().map(|manifest| (manifest, None)).chain(hooks));
         let kinds = all.iter().map(|(manifest, _)| (Kind::of(&manifest.json), &manifest.file));
@@ -281,9 +305,19 @@ impl<'r, 'a, W: World> Renderer<'r, 'a, W> {
         }
         let volatile = items.iter().filter_map(|item| Some(inherited.get(&item.at)?.mismatches(&item.manifest)));
         let (volatile, before) = (Vec::from_iter(volatile.flatten()), self.recovered.len());
-        for mismatch in changed.iter().map(|(_, it)| it).chain(&volatile) {
+        let held = |index: usize, it: &Mismatch| {
+            Notice::DrawKept(job.step, items[index].at.name.clone(), it.pointer.replace("/data/", ""))
+        };
+        for (index, mismatch) in
+            changed.iter().map(|(index, it)| (Some(*index), it)).chain(volatile.iter().map(|it| (None, it)))
+        {
             let open = asked.draws.difference(&self.recovered).cloned().collect();
-            self.recovered.extend(self.draws.recover(&open, mismatch));
+            let Some(key) = self.draws.recover(&open, mismatch) else { continue };
+            let is_certificate = self.draws.values.get(&key).is_some_and(|it| it.starts_with("-----BEGIN CERTIFICATE"));
+            if let Some(index) = index.filter(|_| is_certificate && self.asked_anew.contains(&key)) {
+                self.reader.journal.warn(&held(index, mismatch));
+            }
+            self.recovered.insert(key);
         }
         if self.recovered.len() > before {
             return Ok(true);
@@ -292,13 +326,18 @@ impl<'r, 'a, W: World> Renderer<'r, 'a, W> {
         if !changed.is_empty() {
             let others =
                 self.trial(Some(&self.view), self.draws.disturbed(&asked.draws), &self.release).unwrap_or_default();
-            for (index, Mismatch { pointer, rendered, live }) in changed {
-                let Item { at, manifest, .. } = &mut items[index];
-                let other = others.iter().find(|it| Kind::of(it).is_secret() && Name::of(it) == at.name);
-                // Where that cannot be told, it stays.
-                if other.and_then(|it| it.pointer(&pointer)).is_none_or(|it| *it != rendered) {
-                    manifest.pointer_mut(&pointer).into_iter().for_each(|it| *it = live.clone().into());
-                }
+            // Where it cannot be told whether a key comes from a draw, it stays.
+            changed.retain(|(index, Mismatch { pointer, rendered, .. })| {
+                let other = others.iter().find(|it| Kind::of(it).is_secret() && Name::of(it) == items[*index].at.name);
+                other.and_then(|it| it.pointer(pointer)).is_none_or(|it| it != rendered)
+            });
+        }
+        let notices = Vec::from_iter(changed.iter().map(|(index, it)| held(*index, it)));
+        for ((index, mismatch), notice) in changed.into_iter().zip(notices) {
+            let item = &mut items[index];
+            item.manifest.pointer_mut(&mismatch.pointer).into_iter().for_each(|it| *it = mismatch.live.clone().into());
+            if self.draws.pin(item.key(), mismatch) {
+                self.reader.journal.warn(&notice);
             }
         }
         Ok(false)
