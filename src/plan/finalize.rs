@@ -109,7 +109,7 @@ pub(super) async fn probe_namespace(world: &mut impl World, name: &Name) -> bool
 mod tests {
     use super::*;
     use crate::object::Failure;
-    use crate::plan::problem::{Detail, Judge};
+    use crate::plan::problem::{Detail, Judge, Subject};
     use crate::plan::testing;
 
     #[test]

@@ -157,6 +157,18 @@ fn a_lost_draw_is_found_again_inside_the_texts_that_hold_it() {
 }
 
 #[test]
+fn a_chart_knows_its_own_objects_as_under_helm_and_a_draw_that_no_object_holds_is_not_kept() {
+    let own = "{{- $old := lookup \"v1\" \"ConfigMap\" .Release.Namespace \"a\" }}{{ $unused := randAlpha 8 }}
+{{- if or (not $old) (eq (index $old.metadata.annotations \"meta.helm.sh/release-name\") .Release.Name) }}
+{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}
+{{- end }}
+";
+    let (world, engine) = serving_chart("kinds: [ConfigMap]", &[own], "");
+    world.survives("configmap/a", &world.get("configmap/a"));
+    assert!(engine.writes_to("secrets").is_empty());
+}
+
+#[test]
 fn a_chart_that_looks_its_secret_up_is_written_once_and_one_that_never_settles_not_at_all() {
     let lookup = "{{- $old := lookup \"v1\" \"Secret\" .Release.Namespace .Release.Name }}";
     let define = format!(

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::plan::problem::Subject;
 use crate::plan::testing::Family;
 
 fn child(id: &str, kind: &str, keys: &str) -> String {

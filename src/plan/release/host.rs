@@ -23,6 +23,10 @@ pub(super) struct View {
     pub copies: BTreeMap<Name, Value>,
     /// What the last render gave, as if it were applied.
     pub overlay: BTreeMap<Question, Value>,
+    /// The live objects that are the release's.
+    pub own: BTreeSet<Question>,
+    /// What Helm would have put on those, and on the overlay. Charts tell their own objects by it.
+    pub helms_marks: Value,
 }
 
 impl View {
@@ -40,6 +44,12 @@ impl View {
         };
         for (other, manifest) in self.overlay.iter().filter(|(other, _)| is_asked(other)) {
             json::merge(found.entry(&other.name).or_default(), manifest.clone());
+        }
+        for (name, object) in &mut found {
+            let at = Question { kind: kind.clone(), name: (*name).clone() };
+            if self.own.contains(&at) || self.overlay.contains_key(&at) {
+                json::merge(object, self.helms_marks.clone());
+            }
         }
         Some(match name.name() {
             "" => {

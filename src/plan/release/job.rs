@@ -66,6 +66,11 @@ impl<'a> Job<'a> {
         Template { step: self.step, child: member, resource, context: &self.context, parent: self.parent }
     }
 
+    pub fn helms_marks(&self) -> Value {
+        let annotations = json!({RELEASE_NAME: self.release.name(), RELEASE_NAMESPACE: self.release.namespace()});
+        json!({"metadata": {"annotations": annotations}})
+    }
+
     /// Whether the rule may take it over from Helm.
     pub fn is_helms(&self, kind: &Kind, object: &Object) -> bool {
         let meta = object.meta();

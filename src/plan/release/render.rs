@@ -13,7 +13,7 @@ use super::draws::{self, Draws, Mismatch};
 use super::host::{Asked, Session, View};
 use super::job::Job;
 use super::manifest;
-use super::reader::{Effort, Reader};
+use super::reader::{Answer, Effort, Reader};
 use crate::chart::{self, Capabilities, DeletePolicy, Event, Release, Rendering};
 use crate::kinds::Kind;
 use crate::object::{Name, Object};
@@ -76,7 +76,8 @@ pub(super) struct Renderer<'r, 'a, W> {
 
 impl<'r, 'a, W: World> Renderer<'r, 'a, W> {
     pub fn new(reader: Reader<'r, 'a, W>, release: Release, capabilities: Capabilities) -> Self {
-        let (view, draws, recovered, asked_anew) = Default::default();
+        let (draws, recovered, asked_anew) = Default::default();
+        let view = View { helms_marks: reader.job.helms_marks(), ..View::default() };
         Renderer { reader, release, capabilities, view, draws, recovered, asked_anew }
     }
 
@@ -146,6 +147,8 @@ impl<'r, 'a, W: World> Renderer<'r, 'a, W> {
         let is_known = self.view.answers.get(question).is_some_and(|it| !it.objects.is_empty());
         if !is_known && (effort == Effort::Server || !self.view.answers.contains_key(question)) {
             let answer = self.reader.read(question, effort).await?;
+            let own = answer.objects.iter().filter(|object| self.reader.job.owns(&question.kind, object));
+            self.view.own.extend(own.map(|it| Question { kind: question.kind.clone(), name: it.name.clone() }));
             self.view.answers.insert(question.clone(), answer);
         }
         Ok(self.view.answers.get(question).and_then(|answer| answer.objects.first().cloned()))
@@ -357,6 +360,21 @@ impl<'r, 'a, W: World> Renderer<'r, 'a, W> {
             .all(|(question, told)| self.view.answer(question) == Some(told.clone().unwrap_or(json!({}))))
     }
 
+    /// Whether nothing has been kept yet, and no object depends on what was drawn, as when only a test hook does.
+    fn are_draws_idle(&self, asked: &Asked) -> bool {
+        let is_read = |(question, answer): (&Question, &Answer)| {
+            question.kind.is_secret()
+                && (self.view.allowed.values().any(|it| it.as_ref() == Some(question))
+                    || (question.name == self.reader.job.draws_name() && !answer.objects.is_empty()))
+        };
+        let keys = asked.draws.union(&asked.salts).cloned().collect();
+        let with = |draws| self.trial(Some(&self.view), draws, &self.release);
+        !self.draws.values.is_empty()
+            && self.draws.pins.is_empty()
+            && !self.view.answers.iter().any(is_read)
+            && with(self.draws.clone()).is_some_and(|objects| Some(objects) == with(self.draws.disturbed(&keys)))
+    }
+
     fn finish(
         mut self,
         items: Vec<Item>,
@@ -365,12 +383,16 @@ impl<'r, 'a, W: World> Renderer<'r, 'a, W> {
         crds: Vec<(Kind, String)>,
     ) -> Result<Rendered, Stop> {
         let job = self.reader.job;
+        let is_idle = self.are_draws_idle(asked);
+        if is_idle {
+            self.draws = Draws::default();
+        }
         let live_version =
             |at: &Question| self.view.answers.get(at).map(|it| it.objects.first().map_or(0, |it| it.version));
         let (mut objects, mut hooks) = (Vec::new(), Vec::new());
         for Item { at, manifest, hook } in items {
             let based_on = live_version(&at).filter(|_| at.kind.is_secret());
-            if based_on.is_some() && job.chart.draws.is_some() {
+            if based_on.is_some() && job.chart.draws.is_some() && !is_idle {
                 self.draws.copy(&at.name, &manifest);
             }
             let object = Placed::new(at.kind, at.name, &manifest, based_on);
