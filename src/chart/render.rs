@@ -87,7 +87,18 @@ impl Chart {
         host: &mut dyn Host,
     ) -> Result<Rendering, Error> {
         self.check_kubernetes(&capabilities.version)?;
-        let mut context = Context::new(host, release.now, &capabilities.api_versions);
+        Context::run(host, release.now, &capabilities.api_versions, |context| {
+            self.render_in(context, release, values, capabilities)
+        })
+    }
+
+    fn render_in(
+        &self,
+        context: &mut Context,
+        release: &Release,
+        values: &Json,
+        capabilities: &Capabilities,
+    ) -> Result<Rendering, Error> {
         let values = match from_json(values, &mut context.budget)? {
             Value::Map(values) => values,
             Value::Nil => Map::empty(),
@@ -98,7 +109,7 @@ impl Chart {
         check_schemas(&variant.tree, &values, &mut context.budget)?;
 
         let scopes = variant.scopes(&values, &release.to_value(), &capabilities.to_value());
-        let (mut evaluator, mut texts) = (Evaluator::new(&mut context, &variant.library), Vec::new());
+        let (mut evaluator, mut texts) = (Evaluator::new(context, &variant.library), Vec::new());
         for output in &variant.outputs {
             let text = evaluator.render(&Str::new(&*output.path), &output.enter(&scopes));
             texts.push((&output.path, text.map_err(|fault| Error::in_file(&output.path, fault))?));

@@ -16,14 +16,12 @@ pub(super) struct Schema {
 impl Schema {
     pub fn compile(text: &[u8]) -> Result<Schema, String> {
         let mut json = serde_json::from_slice(text).map_err(|error| error.to_string())?;
-        let mut own = BTreeSet::from([file_name(LOCATION).to_owned()]);
-        each_object(&mut json, &mut |object| {
-            own.extend(object.get("$id").and_then(Json::as_str).map(|id| file_name(id).to_owned()));
-        });
+        let mut ids = vec![LOCATION.to_owned()];
+        each_object(&mut json, &mut |object| ids.extend(object.get("$id").and_then(Json::as_str).map(str::to_owned)));
         // What another document would check is let through.
         each_object(&mut json, &mut |object| {
             object.retain(|key, value| match (key.as_str(), value.as_str()) {
-                ("$ref", Some(target)) => target.starts_with('#') || own.contains(file_name(target)),
+                ("$ref", Some(target)) => target.starts_with('#') || ids.iter().any(|id| is_same_document(id, target)),
                 ("$schema", Some(draft)) => Draft::from_url(draft).is_some(),
                 _ => true,
             });
@@ -56,8 +54,14 @@ impl Schema {
     }
 }
 
-fn file_name(url: &str) -> &str {
-    url.split('#').next().and_then(|path| path.rsplit('/').next()).unwrap_or_default()
+/// Either may be relative.
+fn is_same_document(id: &str, target: &str) -> bool {
+    let [id, target] = [id, target].map(|url| url.split('#').next().unwrap_or_default());
+    if id.contains("://") && target.contains("://") {
+        id == target
+    } else {
+        id.rsplit('/').next() == target.rsplit('/').next()
+    }
 }
 
 /// serde_json reads no deeper than 128 levels, which bounds this.

@@ -7,8 +7,8 @@ const MAX_STEPS: usize = 10_000_000;
 /// All that a render allocates, whether or not it still holds it.
 const MAX_BYTES: usize = 128 << 20;
 pub(super) const MAX_TEXT: usize = 16 << 20;
-/// In the units of [`Slow`].
-const MAX_SLOW: usize = 64;
+/// In the units of [`Slow`]. Charts that take checksums of their certificates make each key several times over.
+const MAX_SLOW: usize = 256;
 /// How deep lists and maps may nest. A cycle ends here too.
 const MAX_DATA_DEPTH: usize = 100;
 /// How many bytes can be scanned in a step.
@@ -19,10 +19,11 @@ const BYTES_PER_STEP: usize = 32;
 pub(super) enum Slow {
     Signature = 1,
     Bcrypt = 2,
-    Scrypt = 3,
     Rsa2048 = 4,
-    Rsa4096 = 20,
-    Dsa = 32,
+    /// Its results are not kept, so it is paid for in every render.
+    Scrypt = 16,
+    Rsa4096 = 32,
+    Dsa = 64,
 }
 
 #[derive(Debug)]
@@ -53,6 +54,12 @@ impl Budget {
     #[inline]
     pub fn scan(&mut self, bytes: usize) -> Result<()> {
         self.work(1 + bytes / BYTES_PER_STEP)
+    }
+
+    /// Pays for going through a text by characters, of which those that may need an escape take longest.
+    pub(super) fn escape(&mut self, text: &[u8]) -> Result<()> {
+        let unusual = text.iter().filter(|byte| !matches!(byte, b' '..=b'~' | b'\n') || b"<>&".contains(byte)).count();
+        self.work(1 + text.len() / 4 + 2 * unusual)
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
-use super::budget::Budget;
+use super::budget::{Budget, Slow};
 use super::fault::{Cause, Fault, Result};
 use super::format;
 use super::json::{self, CONTAINER_BYTES, ENTRY_BYTES};
@@ -17,6 +17,7 @@ use super::value::{ListType, Map, MapType, Value, WeakMap};
 const STEPS_TO_LOOK_UP: usize = 2000;
 /// Each draw is stored, so this also bounds their number.
 const STEPS_TO_DRAW: usize = 2000;
+pub(super) const STAND_IN: &str = "stand-in";
 
 /// The world outside a render.
 pub(crate) trait Host {
@@ -48,6 +49,17 @@ pub(super) struct Site {
     pub function: &'static str,
 }
 
+/// Slow cryptography is first only counted, so that a render that asks for too much fails before any is done.
+#[derive(Clone, Copy, PartialEq)]
+enum Rehearsal {
+    /// Nothing slow has been asked for. If that stays so, this is the real render.
+    Unneeded,
+    /// A stand-in has been given, so the results are of no use.
+    UnderWay,
+    Failed,
+    Over,
+}
+
 pub(crate) struct Context<'c> {
     pub budget: Budget,
     /// Whether a template has used the time.
@@ -58,12 +70,37 @@ pub(crate) struct Context<'c> {
     pub(super) paid_patterns: BTreeSet<Str>,
     host: &'c mut dyn Host,
     now: Timestamp,
+    rehearsal: Rehearsal,
     draws: HashMap<[u8; 32], u32>,
+    /// What the host is to keep, once it is sure that the render counts.
+    made: Vec<(Draw, String)>,
     /// The maps that were given a list or a map. Every cycle runs through one of them.
     changed: Vec<WeakMap>,
 }
 
 impl<'c> Context<'c> {
+    /// Runs a render, and runs it again if it needs slow cryptography and stayed within the limit on that.
+    pub fn run<T>(
+        host: &mut dyn Host,
+        now: Timestamp,
+        api_versions: &BTreeSet<String>,
+        mut render: impl FnMut(&mut Context) -> T,
+    ) -> T {
+        let mut context = Context::new(host, now, api_versions);
+        context.rehearsal = Rehearsal::Unneeded;
+        let mut result = render(&mut context);
+        if context.rehearsal == Rehearsal::UnderWay {
+            drop(context);
+            context = Context::new(host, now, api_versions);
+            result = render(&mut context);
+        }
+        if context.rehearsal != Rehearsal::Failed {
+            context.made.iter().for_each(|(draw, value)| context.host.keep(draw, value));
+        }
+        result
+    }
+
+    /// A context whose draws are not kept.
     pub fn new(host: &'c mut dyn Host, now: Timestamp, api_versions: &'c BTreeSet<String>) -> Context<'c> {
         Context {
             budget: Budget::default(),
@@ -73,7 +110,9 @@ impl<'c> Context<'c> {
             paid_patterns: BTreeSet::new(),
             host,
             now,
+            rehearsal: Rehearsal::Over,
             draws: HashMap::new(),
+            made: Vec::new(),
             changed: Vec::new(),
         }
     }
@@ -130,20 +169,33 @@ impl<'c> Context<'c> {
         json::from_json(&found.map_err(|message| Fault::caused(Cause::Refusal, message))?, &mut self.budget)
     }
 
+    /// Pays for slow work, and tells whether to do it. If not, any text will do in place of its result.
+    pub(super) fn affords(&mut self, slow: Slow) -> Result<bool> {
+        let paid = self.budget.compute(slow);
+        if self.rehearsal != Rehearsal::Over {
+            self.rehearsal = if paid.is_ok() { Rehearsal::UnderWay } else { Rehearsal::Failed };
+        }
+        paid.map(|()| self.rehearsal == Rehearsal::Over)
+    }
+
     /// The values that the host kept for this call. If it lacks one, all are made anew and kept.
     pub(super) fn draw<const N: usize>(
         &mut self,
         arguments: &[Value],
         is_salt: bool,
-        make: impl FnOnce(&mut Budget) -> Result<[String; N]>,
+        slow: Option<Slow>,
+        make: impl FnOnce() -> Result<[String; N]>,
     ) -> Result<[String; N]> {
         let draws = self.next_draws(arguments, N, is_salt)?;
         let recalled: Vec<_> = draws.iter().map(|draw| self.host.recall(draw)).collect();
         if let Ok(values) = <[String; N]>::try_from(Vec::from_iter(recalled.into_iter().flatten())) {
             return Ok(values);
         }
-        let values = make(&mut self.budget)?;
-        draws.iter().zip(&values).for_each(|(draw, value)| self.host.keep(draw, value));
+        if !slow.map_or(Ok(true), |slow| self.affords(slow))? {
+            return Ok(std::array::from_fn(|_| STAND_IN.into()));
+        }
+        let values = make()?;
+        self.made.extend(draws.into_iter().zip(values.clone()));
         Ok(values)
     }
 

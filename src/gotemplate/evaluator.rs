@@ -23,6 +23,9 @@ const MAX_DEPTH: usize = 1000;
 const DEEP: usize = 100;
 const DEEP_STACK_BYTES: usize = 16 << 20;
 const STEPS_TO_MAKE_STACK: usize = 2000;
+/// What the text of a `tpl` costs, however short it is.
+const STEPS_TO_PARSE: usize = 100;
+const BYTES_TO_PARSE: usize = 1024;
 const NO_VALUE: &[u8] = b"<no value>";
 /// The name under which Helm parses the text of a `tpl`.
 const TPL: &str = "gotpl";
@@ -322,6 +325,8 @@ impl<'e, 'c> Evaluator<'e, 'c> {
         let own = match self.parsed.get(&text) {
             Some(own) => own.clone(),
             None => {
+                self.context.budget.work(STEPS_TO_PARSE)?;
+                self.context.budget.allocate(BYTES_TO_PARSE)?;
                 let mut own = Library::default();
                 own.add(&TPL.into(), &parser::parse(&text, &mut self.context.budget)?);
                 self.parsed.entry(text).or_insert(Arc::new(own)).clone()

@@ -15,7 +15,7 @@ const MAX_WIDTH: usize = 1_000_000;
 /// No float64 has more digits, and Rust refuses a precision far above it.
 const MAX_FLOAT_DIGITS: usize = 1100;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Spec {
     verb: char,
     width: usize,
@@ -25,10 +25,24 @@ struct Spec {
     sharp: bool,
     space: bool,
     zero: bool,
+    /// `%+v`.
+    names_fields: bool,
+    /// `%#v`.
+    is_go_syntax: bool,
 }
 
-const PLAIN: Spec =
-    Spec { verb: 'v', width: 0, precision: None, plus: false, minus: false, sharp: false, space: false, zero: false };
+const PLAIN: Spec = Spec {
+    verb: 'v',
+    width: 0,
+    precision: None,
+    plus: false,
+    minus: false,
+    sharp: false,
+    space: false,
+    zero: false,
+    names_fields: false,
+    is_go_syntax: false,
+};
 
 /// `%v`.
 pub(super) fn display(out: &mut Vec<u8>, value: &Value, budget: &mut Budget) -> Result<()> {
@@ -144,6 +158,9 @@ impl Directives<'_> {
         self.index();
         let (bytes, verb) = runes(self.rest).next()?;
         self.rest = &self.rest[bytes.len()..];
+        if verb == Some('v') {
+            spec = Spec { names_fields: spec.plus, is_go_syntax: spec.sharp, plus: false, sharp: false, ..spec };
+        }
         Some(Spec { verb: verb.unwrap_or(char::REPLACEMENT_CHARACTER), zero: spec.zero && !spec.minus, ..spec })
     }
 
@@ -211,8 +228,17 @@ impl Printer<'_> {
     }
 
     fn value(&mut self, value: &Value, spec: Spec, depth: usize) -> Result<()> {
-        let (is_go_syntax, start) = (spec.verb == 'v' && spec.sharp, self.out.len());
+        let (is_go_syntax, start) = (spec.is_go_syntax, self.out.len());
         let takes_text = matches!(spec.verb, 'v' | 's' | 'q' | 'x' | 'X');
+        match (value, spec.verb) {
+            (Value::Float(_), _) => self.budget.work(4 + 4 * spec.precision.unwrap_or(0).min(MAX_FLOAT_DIGITS))?,
+            (Value::Str(_) | Value::Bytes(_), verb)
+                if spec.width > 0 || spec.precision.is_some() || is_go_syntax || !matches!(verb, 'v' | 's') =>
+            {
+                self.budget.escape(value.as_bytes())?;
+            }
+            _ => {}
+        }
         match (value, own_text(value).filter(|_| takes_text)) {
             _ if spec.verb == 'T' => self.text(value.type_name().as_bytes(), Spec { verb: 's', ..spec }),
             (_, Some(text)) => self.text(text.as_bytes(), spec),
@@ -222,9 +248,11 @@ impl Printer<'_> {
             (Value::Missing | Value::Nil, _) if spec.verb == 'v' => self.pad(b"<nil>", spec),
             (Value::Bool(truth), _) if matches!(spec.verb, 'v' | 't') => self.pad(truth.to_string().as_bytes(), spec),
             (Value::Int(number, _), _) if "vdbcoOqxXU".contains(spec.verb) => self.integer(*number, spec),
-            (Value::Float(number), _) if "veEfFgG".contains(spec.verb) => self.float(*number, spec),
+            (Value::Float(number), _) if "vbeEfFgGxX".contains(spec.verb) => self.float(*number, spec),
             (Value::Str(text), _) if takes_text => self.text(text, spec),
             (Value::Bytes(bytes), _) if takes_text && spec.verb != 'v' => self.text(bytes, spec),
+            // Some charts print their whole context, and so every byte of their files.
+            (Value::Bytes(bytes), _) if spec == PLAIN => self.decimal_bytes(bytes)?,
             (Value::Bytes(_) | Value::List(_) | Value::Map(_) | Value::Record(_), _) => {
                 let depth = self.budget.descend(depth)?;
                 return self.container(value, spec, depth);
@@ -239,16 +267,29 @@ impl Printer<'_> {
         self.budget.allow_text(self.out.len())
     }
 
+    fn decimal_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        self.budget.allow_text(self.out.len() + 2 * bytes.len())?;
+        self.budget.scan(4 * bytes.len())?;
+        self.put("[");
+        for (index, byte) in bytes.iter().enumerate() {
+            self.out.extend((index > 0).then_some(b' '));
+            let digits = [byte / 100, byte / 10 % 10, byte % 10].map(|digit| b'0' + digit);
+            self.put(&digits[usize::from(*byte < 100) + usize::from(*byte < 10)..]);
+        }
+        self.put("]");
+        Ok(())
+    }
+
     fn with_type(&mut self, value: &Value, spec: Spec, depth: usize) -> Result<()> {
         if !value.is_nil() {
             self.put(value.type_name());
             self.put("=");
         }
-        self.value(value, spec, depth)
+        self.value(value, if value.is_nil() { PLAIN } else { spec }, depth)
     }
 
     fn container(&mut self, value: &Value, spec: Spec, depth: usize) -> Result<()> {
-        let is_go_syntax = spec.verb == 'v' && spec.sharp;
+        let is_go_syntax = spec.is_go_syntax;
         let (open, separator, close) = match value {
             _ if is_go_syntax => ("{", ", ", "}"),
             Value::Map(_) => ("map[", " ", "]"),
@@ -275,7 +316,7 @@ impl Printer<'_> {
             Value::List(list) => list.iter().try_for_each(|item| member(None, item)),
             Value::Map(map) => map.peek().iter().try_for_each(|(key, value)| member(Some((key, spec)), value)),
             Value::Record(record) => record.fields.iter().filter(|it| it.role != Role::Method).try_for_each(|field| {
-                member((spec.plus || is_go_syntax).then_some((field.name.as_bytes(), PLAIN)), &field.value)
+                member((spec.names_fields || is_go_syntax).then_some((field.name.as_bytes(), PLAIN)), &field.value)
             }),
             _ => Ok(()),
         }?;
@@ -303,7 +344,7 @@ impl Printer<'_> {
                 self.pad(&[b"`", text, b"`"].concat(), spec);
             }
             'q' => self.quoted(text, b'"', spec),
-            'v' if spec.sharp => self.quoted(text, b'"', Spec { plus: false, ..spec }),
+            'v' if spec.is_go_syntax => self.quoted(text, b'"', spec),
             _ => self.pad(text, spec),
         }
     }
@@ -331,7 +372,11 @@ impl Printer<'_> {
                 };
             }
             'U' => {
-                let shown = if spec.sharp && is_printable(rune) { format!(" '{rune}'") } else { String::new() };
+                let shown = if spec.sharp && number == i64::from(u32::from(rune)) && is_printable(rune) {
+                    format!(" '{rune}'")
+                } else {
+                    String::new()
+                };
                 return self.pad(format!("U+{number:04X}{shown}").as_bytes(), Spec { zero: false, ..spec });
             }
             'b' => ("0b", format!("{size:b}")),
@@ -356,8 +401,11 @@ impl Printer<'_> {
         let digits = match spec.verb {
             'e' | 'E' => number::scientific(size, precision.or(Some(6))),
             'f' | 'F' => format!("{size:.*}", precision.unwrap_or(6)),
+            'b' => number::binary(size),
+            'x' | 'X' => number::hexadecimal(size, precision),
             _ => number::general(size, precision),
         };
+        let digits = if spec.sharp && spec.verb != 'b' { with_point(&digits, spec) } else { digits };
         let digits = if spec.verb.is_uppercase() { digits.to_uppercase() } else { digits };
         let sign = sign(number.is_sign_negative(), spec);
         let zeros = "0".repeat(if spec.zero { spec.width.saturating_sub(sign.len() + digits.len()) } else { 0 });
@@ -365,10 +413,19 @@ impl Printer<'_> {
     }
 }
 
+/// With `#`, a float always has its point, and `%g` keeps its trailing zeros.
+fn with_point(text: &str, spec: Spec) -> String {
+    let (number, exponent) = text.split_at(text.find('p').or_else(|| text.find('e')).unwrap_or(text.len()));
+    let wanted = if matches!(spec.verb, 'v' | 'g' | 'G' | 'x') { spec.precision.unwrap_or(6) } else { 0 };
+    let significant = number.trim_start_matches(['0', '.']).replace('.', "").len().max(1);
+    let point = if number.contains('.') { "" } else { "." };
+    [number, point, &"0".repeat(wanted.saturating_sub(significant)), exponent].concat()
+}
+
 fn sign(is_negative: bool, spec: Spec) -> &'static str {
     match spec {
         _ if is_negative => "-",
-        Spec { plus: true, verb, .. } if verb != 'v' => "+",
+        Spec { plus: true, .. } => "+",
         Spec { space: true, .. } => " ",
         _ => "",
     }

@@ -149,7 +149,7 @@ impl Writer<'_> {
     }
 
     fn string(&mut self, text: &[u8]) -> Result<()> {
-        self.budget.scan(text.len())?;
+        self.budget.escape(text)?;
         self.out.push(b'"');
         for (bytes, rune) in runes(text) {
             let _ = match rune {

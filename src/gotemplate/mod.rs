@@ -8,7 +8,7 @@ mod context;
 mod evaluator;
 mod fault;
 mod format;
-mod functions;
+pub(crate) mod functions;
 mod glob;
 mod json;
 mod lexer;

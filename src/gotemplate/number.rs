@@ -87,3 +87,30 @@ pub(super) fn as_json(number: f64) -> String {
     let (mantissa, exponent) = split_exponent(number, None);
     format!("{mantissa}e{exponent:+}")
 }
+
+/// A finite number's 53 bits without its sign, and the power of two by which they are multiplied.
+fn decompose(number: f64) -> (u64, i32) {
+    let (fraction, exponent) = (number.to_bits() & ((1 << 52) - 1), (number.to_bits() >> 52 & 0x7FF) as i32);
+    if exponent == 0 { (fraction, -1074) } else { (fraction | 1 << 52, exponent - 1075) }
+}
+
+/// `%b`.
+pub(super) fn binary(number: f64) -> String {
+    let (mantissa, exponent) = decompose(number);
+    format!("{mantissa}p{exponent:+}")
+}
+
+/// `%x`.
+pub(super) fn hexadecimal(number: f64, precision: Option<usize>) -> String {
+    let (mut mantissa, mut exponent) = if number == 0.0 { (0, -52) } else { decompose(number) };
+    if let Some(digits @ ..13) = precision {
+        let unit = (1u64 << (52 - 4 * digits)) as f64;
+        mantissa = ((mantissa as f64 / unit).round_ties_even() * unit) as u64;
+    }
+    if mantissa >> 53 > 0 {
+        (mantissa, exponent) = (mantissa >> 1, exponent + 1);
+    }
+    let all = format!("{mantissa:014x}");
+    let fraction = format!("{:0<1$}", all[1..].trim_end_matches('0'), precision.unwrap_or(0));
+    format!("0x{}{}{fraction}p{:+03}", &all[..1], if fraction.is_empty() { "" } else { "." }, exponent + 52)
+}

@@ -165,7 +165,7 @@ impl Writer<'_> {
     }
 
     fn string(&mut self, text: &[u8]) -> Result<()> {
-        self.budget.scan(text.len())?;
+        self.budget.escape(text)?;
         self.put("\"");
         for &byte in text {
             match b"\"\\\x08\t\n\x0C\r".iter().position(|known| *known == byte) {

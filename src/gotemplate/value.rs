@@ -166,6 +166,15 @@ impl Value {
         }
     }
 
+    /// Of a string or a `[]byte`. Anything else has none.
+    pub fn as_bytes(&self) -> &[u8] {
+        match self {
+            Value::Str(text) => text,
+            Value::Bytes(bytes) => bytes,
+            _ => &[],
+        }
+    }
+
     pub fn as_map(&self) -> Option<&Map> {
         if let Value::Map(map) = self { Some(map) } else { None }
     }

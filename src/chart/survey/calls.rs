@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use memchr::memmem;
 
-use crate::gotemplate::syntax::{Callee, Expression, Fields, Node, Template, each_action};
+use crate::gotemplate::syntax::{Callee, Expression, Node, Slot, Template, each_action};
 use crate::gotemplate::{Library, Str, Value};
 
 #[derive(Default)]
@@ -14,8 +14,8 @@ pub struct Calls {
     pub names_delete_hook: bool,
     /// The templates that write a `kind`, themselves or through others.
     pub writers: BTreeSet<Str>,
-    /// For a path of fields, the texts that `eq` and `ne` compare it with.
-    pub compared: BTreeMap<Vec<Str>, BTreeSet<Str>>,
+    /// The texts that `eq` and `ne` compare each subject with.
+    pub compared: BTreeMap<Subject, BTreeSet<Str>>,
 }
 
 impl Calls {
@@ -23,7 +23,7 @@ impl Calls {
         let mut calls = Calls::default();
         for template in templates {
             each_text(template, &mut |text| calls.names_delete_hook |= names_delete_hook(text));
-            each_expression(&template.nodes, &mut |expression| calls.note(expression));
+            each_expression(&template.nodes, &mut |expression| calls.note(expression, template));
         }
         let (mut callers, mut pending) = (BTreeMap::<&Str, Vec<&Str>>::new(), Vec::new());
         for entry in library.entries() {
@@ -43,25 +43,38 @@ impl Calls {
         calls
     }
 
-    fn note(&mut self, expression: &Expression) {
+    fn note(&mut self, expression: &Expression, template: &Template) {
         let Expression::Call(Callee::Function(function), arguments) = expression else { return };
         self.may_draw |= function.draws;
         if matches!(function.name(), "eq" | "ne") {
-            for argument in arguments {
-                if let Expression::Fields(fields) = argument {
-                    self.compared
-                        .entry(path(fields))
-                        .or_default()
-                        .extend(arguments.iter().filter_map(constant).cloned());
-                }
+            for subject in arguments.iter().filter_map(|argument| Subject::of(argument, template)) {
+                self.compared.entry(subject).or_default().extend(arguments.iter().filter_map(constant).cloned());
             }
         }
     }
 }
 
-/// The names from `Values` on, which are the same by whatever way the values were reached.
-pub fn path(fields: &Fields) -> Vec<Str> {
-    fields.names[fields.names.iter().position(|name| **name == *b"Values").unwrap_or(0)..].to_vec()
+/// What an expression reads.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub enum Subject {
+    /// The names from `Values` on, which are the same by whatever way the values were reached.
+    Values(Vec<Str>),
+    /// These mean something only in one template, which is told by its address.
+    Fields(*const Template, Vec<Str>),
+    Variable(*const Template, Slot),
+}
+
+impl Subject {
+    pub fn of(expression: &Expression, template: *const Template) -> Option<Subject> {
+        match expression {
+            Expression::Variable(slot) => Some(Subject::Variable(template, *slot)),
+            Expression::Fields(fields) => Some(match fields.names.iter().position(|name| **name == *b"Values") {
+                Some(start) => Subject::Values(fields.names[start..].into()),
+                None => Subject::Fields(template, fields.names.to_vec()),
+            }),
+            _ => None,
+        }
+    }
 }
 
 pub fn constant(expression: &Expression) -> Option<&Str> {

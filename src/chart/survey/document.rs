@@ -43,7 +43,7 @@ fn entry(line: &str) -> Entry<'_> {
 }
 
 fn unquoted(text: &str) -> &str {
-    text.split(" #").next().unwrap_or(text).trim().trim_matches(['"', '\''])
+    text.split(" #").next().unwrap_or(text).trim().trim_matches(['"', '\'', ','])
 }
 
 pub fn is_kind(text: &str) -> bool {
@@ -81,7 +81,18 @@ impl Document {
             if index > 0 {
                 self.end_line(kinds);
             }
-            if self.line != SKIPPED {
+            if let Some(inside) = part.strip_prefix('{').filter(|_| self.line.is_empty() && self.column.is_none()) {
+                // An object on one line. Its own keys are those that no other bracket holds.
+                let mut depth = 0;
+                let is_own_comma = |sign| {
+                    depth += i32::from(matches!(sign, '{' | '[')) - i32::from(matches!(sign, '}' | ']'));
+                    depth < 0 || (depth == 0 && sign == ',')
+                };
+                for pair in inside.split(is_own_comma) {
+                    self.line = pair.trim().into();
+                    self.end_line(kinds);
+                }
+            } else if self.line != SKIPPED {
                 self.line += &part[..part.floor_char_boundary(MAX_LINE)];
                 self.skip_if_idle(kinds);
             }

@@ -1,6 +1,6 @@
 //! The values that an expression may have, from constants and the chart's defaults. None means that it cannot be told.
 
-use super::calls::{self, Calls};
+use super::calls::{Calls, Subject};
 use super::document::{Kinds, api_version, is_kind};
 use crate::gotemplate::syntax::{Arm, Callee, Expression, Fields, Node, Pipeline, Template};
 use crate::gotemplate::{Budget, Context, Glob, Library, Map, MapType, Str, Value};
@@ -25,13 +25,14 @@ pub type Guesses = Vec<Value>;
 pub struct Frame {
     pub dot: Guesses,
     variables: Vec<Guesses>,
+    template: *const Template,
 }
 
 impl Frame {
     pub fn new(template: &Template, dot: Guesses) -> Frame {
         let mut variables = vec![Guesses::new(); template.slots];
         variables[0] = dot.clone();
-        Frame { dot, variables }
+        Frame { dot, variables, template }
     }
 }
 
@@ -43,6 +44,8 @@ pub struct Guesser<'g> {
     pub looked_up: Kinds,
     /// The objects that `dict` puts together.
     pub built: Kinds,
+    /// The texts that `.Files.Get` has given.
+    pub read_files: Vec<Str>,
     /// The top-level `.` of the file.
     pub root: Value,
     depth: usize,
@@ -73,7 +76,16 @@ fn union(all: impl IntoIterator<Item = Value>) -> Guesses {
 
 impl<'g> Guesser<'g> {
     pub fn new(context: Context<'g>, library: &'g Library, calls: &'g Calls) -> Self {
-        Guesser { context, library, calls, looked_up: Kinds::new(), built: Kinds::new(), root: Value::Nil, depth: 0 }
+        Guesser {
+            context,
+            library,
+            calls,
+            looked_up: Kinds::new(),
+            built: Kinds::new(),
+            read_files: Vec::new(),
+            root: Value::Nil,
+            depth: 0,
+        }
     }
 
     pub fn start(&mut self, root: Value) {
@@ -173,7 +185,7 @@ impl<'g> Guesser<'g> {
     }
 
     fn expression(&mut self, expression: &Expression, piped: Option<Guesses>, frame: &mut Frame) -> Guesses {
-        match expression {
+        let mut guesses = match expression {
             Expression::Constant(value) => vec![value.clone()],
             _ if !self.afford(20) => Guesses::new(),
             Expression::Dot => frame.dot.clone(),
@@ -185,7 +197,10 @@ impl<'g> Guesser<'g> {
             }
             Expression::Group(pipeline) => self.pipeline(pipeline, frame),
             Expression::Invalid(_) => Guesses::new(),
-        }
+        };
+        let compared = Subject::of(expression, frame.template).and_then(|subject| self.calls.compared.get(&subject));
+        add(&mut guesses, compared.into_iter().flatten().cloned().map(Value::Str));
+        guesses
     }
 
     fn fields(&mut self, fields: &Fields, piped: Option<Guesses>, frame: &mut Frame) -> Guesses {
@@ -205,8 +220,9 @@ impl<'g> Guesser<'g> {
                 _ => Vec::new(),
             }));
         }
-        let compared = self.calls.compared.get(&calls::path(fields)).into_iter().flatten();
-        add(&mut guesses, compared.cloned().map(Value::Str));
+        if fields.names.last().is_some_and(|name| **name == *b"Get") {
+            self.read_files.extend(texts(&guesses));
+        }
         guesses
     }
 
@@ -226,9 +242,15 @@ impl<'g> Guesser<'g> {
                     self.note_object(&arguments);
                 }
                 let unknown = [Value::text(UNKNOWN)];
+                // Printing a whole context would take long, and give no name.
+                let prints = matches!(name, "print" | "printf" | "quote" | "squote" | "toString");
                 let mut combinations = vec![Vec::new()];
                 for argument in &arguments {
-                    let choices = if argument.is_empty() { &unknown[..] } else { argument };
+                    let choices = if argument.is_empty() || (prints && argument.iter().any(Value::is_container)) {
+                        &unknown[..]
+                    } else {
+                        argument
+                    };
                     let longer = choices
                         .iter()
                         .flat_map(|it| combinations.iter().map(|start| [start, std::slice::from_ref(it)].concat()));

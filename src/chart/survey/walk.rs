@@ -66,6 +66,11 @@ impl<'w> Walker<'w> {
         }
         self.indirect.clear();
         self.kinds.append(&mut self.guesser.built);
+        for text in BTreeSet::from_iter(self.guesser.read_files.drain(..)) {
+            let mut way = Document::doubtful();
+            way.write(&text.lossy(), &mut self.kinds);
+            way.close(&mut self.kinds);
+        }
     }
 
     fn invoke(&mut self, name: &[u8], dot: Guesses, ways: Ways) -> Ways {
@@ -184,6 +189,8 @@ impl<'w> Walker<'w> {
         let is_include = matches!(callee, Callee::Include);
         let name = arguments.first().and_then(constant).filter(|_| is_include);
         if name.map_or(!ways.iter().any(Document::is_at_margin), |name| !self.guesser.calls.writers.contains(name)) {
+            // A helper that writes no object of its own may pass on one from a file.
+            self.guesser.arguments(arguments, None, frame);
             return ways;
         }
         self.note_names(before);

@@ -41,7 +41,7 @@ fn lower(rune: char) -> char {
 }
 
 fn whole(context: &mut Context, arguments: &[Value], convert: impl FnOnce(&str) -> String) -> Result<Value> {
-    context.budget.work(arguments[0].bytes().len() / 4)?;
+    context.budget.work(arguments[0].bytes().len() / 2)?;
     context.text(convert(&arguments[0].lossy()))
 }
 
@@ -69,6 +69,8 @@ fn is_connector(rune: char) -> bool {
 fn pascal_case(text: &str) -> String {
     let words = text.trim_start_matches(is_connector);
     let mut out = String::from(&text[..text.len() - words.len()]);
+    // Sprig repeats the last character of a text that has no word.
+    out.extend(text.chars().next_back().filter(|_| words.is_empty()));
     let (mut starts_word, mut is_shouting) = (true, false);
     for (at, rune) in words.char_indices() {
         if is_connector(rune) {

@@ -16,8 +16,8 @@ use super::encodings::from_base64;
 use super::function::{Argument, CERTIFICATE, Function, drawing, function};
 use super::keys::{self, PrivateKey, explicit, members, octets, oid, sequence, to_pem, unsigned};
 use super::random::{Entropy, pay_for_length};
-use crate::gotemplate::budget::{Budget, Slow};
-use crate::gotemplate::context::Context;
+use crate::gotemplate::budget::Slow;
+use crate::gotemplate::context::{Context, STAND_IN};
 use crate::gotemplate::fault::{Fault, Result};
 use crate::gotemplate::value::{Field, Record, Role, Value};
 
@@ -39,8 +39,11 @@ pub const FUNCTIONS: &[Function] = &[
     function("buildCustomCert", "ss", |cx, a| {
         cx.budget.work(a[0].bytes().len() + a[1].bytes().len())?;
         let (certificate, key) = (from_base64(a[0].bytes())?, from_base64(a[1].bytes())?);
-        Issuer::of(&certificate)?;
-        PrivateKey::parse(&key)?;
+        // A rehearsal must get past this, or the keys after it would go uncounted.
+        if certificate != STAND_IN.as_bytes() {
+            Issuer::of(&certificate)?;
+            PrivateKey::parse(&key)?;
+        }
         pair(cx, &certificate, &key)
     }),
 ];
@@ -55,15 +58,16 @@ fn pair(context: &mut Context, certificate: &[u8], key: &[u8]) -> Result<Value> 
 fn issue(context: &mut Context, subject: &[Value], authority: Option<&Value>, key: Option<&Value>) -> Result<Value> {
     let names = subject.iter().flat_map(|it| it.items().iter().chain([it]));
     pay_for_length(context, names.map(|name| 4 + name.bytes().len()).sum())?;
-    let [certificate, key] = context.draw(subject, false, |budget| make(subject, authority, key, budget))?;
+    let slow = if key.is_some() { Slow::Signature } else { Slow::Rsa2048 };
+    let [certificate, key] = context.draw(subject, false, Some(slow), || make(subject, authority, key))?;
     pair(context, certificate.as_bytes(), key.as_bytes())
 }
 
-fn make(subject: &[Value], authority: Option<&Value>, key: Option<&Value>, budget: &mut Budget) -> Result<[String; 2]> {
+fn make(subject: &[Value], authority: Option<&Value>, key: Option<&Value>) -> Result<[String; 2]> {
     let (is_authority, mut entropy) = (subject.len() == 2, Entropy::new()?);
     let alternative_names = if is_authority { Vec::new() } else { alternative_names(&subject[1], &subject[2])? };
     let validity = validity(subject[subject.len() - 1].whole())?;
-    budget.compute(if key.is_some() { Slow::Signature } else { Slow::Rsa2048 })?;
+
     let key = match key {
         Some(given) => PrivateKey::parse(given.bytes())?,
         None => PrivateKey::parse(keys::rsa(2048, &mut entropy)?.as_bytes())?,

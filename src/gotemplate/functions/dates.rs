@@ -18,8 +18,10 @@ pub const FUNCTIONS: &[Function] = &[
     function("dateInZone date_in_zone", "sas", |cx, a| write(cx, &a[0].lossy(), &a[1], Some(&a[2]))),
     function("htmlDate", "a", |cx, a| write(cx, HTML_DATE, &a[0], None)),
     function("htmlDateInZone", "as", |cx, a| write(cx, HTML_DATE, &a[0], Some(&a[1]))),
-    function("dateModify date_modify", "st", |_, a| Ok(moved(a).unwrap_or_else(|| a[1].clone()))),
-    function("mustDateModify must_date_modify", "st", |_, a| moved(a).ok_or_else(|| Fault::new("invalid duration"))),
+    function("dateModify date_modify", "st", |cx, a| Ok(moved(cx, a)?.unwrap_or_else(|| a[1].clone()))),
+    function("mustDateModify must_date_modify", "st", |cx, a| {
+        moved(cx, a)?.ok_or_else(|| Fault::new("invalid duration"))
+    }),
     function("toDate", "ss", |cx, a| Ok(Value::Time(read(cx, a)?.unwrap_or_else(Time::zero).into()))),
     function("mustToDate", "ss", |cx, a| {
         Ok(Value::Time(read(cx, a)?.ok_or_else(|| Fault::new("the text does not fit the layout"))?.into()))
@@ -71,6 +73,8 @@ fn read(context: &mut Context, arguments: &[Value]) -> Result<Option<Time>> {
     Ok(time::parse(&arguments[0].lossy(), &arguments[1].lossy()))
 }
 
-fn moved(arguments: &[Value]) -> Option<Value> {
-    Some(Value::Time(arguments[1].time().plus(duration::parse(&arguments[0].lossy())?)?.into()))
+fn moved(context: &mut Context, arguments: &[Value]) -> Result<Option<Value>> {
+    context.budget.work(arguments[0].bytes().len())?;
+    let moved = duration::parse(&arguments[0].lossy()).and_then(|step| arguments[1].time().plus(step));
+    Ok(moved.map(|time| Value::Time(time.into())))
 }

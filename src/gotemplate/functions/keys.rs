@@ -1,27 +1,29 @@
 //! Private keys, in the PEM forms that Go writes.
 
+use crypto_bigint::{BoxedUint, ConcatenatingMul, Resize};
+use crypto_primes::hazmat::{SetBits, SmallFactorsSieveFactory};
+use crypto_primes::{Flavor, is_prime, sieve_and_find};
 use pem::{EncodeConfig, LineEnding, Pem};
 use rcgen::KeyPair;
-use rsa::BoxedUint;
-use rsa::pkcs1::EncodeRsaPrivateKey;
 use yasna::Tag;
 use yasna::models::ObjectIdentifier;
 
 use super::function::{Argument, Function, drawing};
 use super::random::{Entropy, draw_text};
-use crate::gotemplate::budget::{Budget, Slow};
+use crate::gotemplate::budget::Slow;
 use crate::gotemplate::fault::{Fault, Result};
 
+const RSA_EXPONENT: u32 = 65_537;
 const RSA_ENCRYPTION: &[u64] = &[1, 2, 840, 113_549, 1, 1, 1];
 const EC_PUBLIC_KEY: &[u64] = &[1, 2, 840, 10045, 2, 1];
 const P256: &[u64] = &[1, 2, 840, 10045, 3, 1, 7];
 const ED25519: &[u64] = &[1, 3, 101, 112];
 
 pub const FUNCTIONS: &[Function] = &[drawing("genPrivateKey", "s", |cx, a| match a[0].bytes() {
-    b"" | b"rsa" => draw_text(cx, a, |budget, entropy| budget.compute(Slow::Rsa4096).and_then(|()| rsa(4096, entropy))),
-    b"dsa" => draw_text(cx, a, dsa),
-    b"ecdsa" => draw_text(cx, a, |_, _| ecdsa().ok_or_else(failed)),
-    b"ed25519" => draw_text(cx, a, |_, entropy| {
+    b"" | b"rsa" => draw_text(cx, a, Some(Slow::Rsa4096), |entropy| rsa(4096, entropy)),
+    b"dsa" => draw_text(cx, a, Some(Slow::Dsa), |entropy| Ok(dsa(entropy))),
+    b"ecdsa" => draw_text(cx, a, None, |_| ecdsa().ok_or_else(failed)),
+    b"ed25519" => draw_text(cx, a, None, |entropy| {
         let seed = yasna::construct_der(|writer| writer.write_bytes(&entropy.array::<32>()));
         Ok(to_pem("PRIVATE KEY", pkcs8(ED25519, &[], &seed)))
     }),
@@ -67,19 +69,37 @@ fn pkcs8(algorithm: &[u64], parameters: &[u8], key: &[u8]) -> Vec<u8> {
     sequence(&[&unsigned(&[0]), &sequence(&[&oid(algorithm), parameters]), &octets(key)])
 }
 
-pub fn rsa(bits: usize, entropy: &mut Entropy) -> Result<String> {
-    let der = rsa::PrivateKey::new(entropy, bits).ok().and_then(|key| key.to_pkcs1_der().ok());
-    Ok(to_pem("RSA PRIVATE KEY", der.ok_or_else(failed)?.as_bytes().into()))
+fn integers(numbers: &[&BoxedUint]) -> Vec<u8> {
+    sequence(&[&Vec::from_iter(numbers.iter().flat_map(|number| unsigned(&number.to_be_bytes())))])
 }
 
-fn dsa(budget: &mut Budget, entropy: &mut Entropy) -> Result<String> {
-    budget.compute(Slow::Dsa)?;
+pub fn rsa(bits: u32, entropy: &mut Entropy) -> Result<String> {
+    Ok(to_pem("RSA PRIVATE KEY", pkcs1(bits, entropy).ok_or_else(failed)?))
+}
+
+/// The `rsa` crate does the same with the same primes, but turns on features of `sha2` for the whole program.
+fn pkcs1(bits: u32, entropy: &mut Entropy) -> Option<Vec<u8>> {
+    let (one, e) = (BoxedUint::one(), BoxedUint::from(RSA_EXPONENT));
+    let inverse = |number: &BoxedUint, modulus: &BoxedUint| {
+        number.resize(modulus.bits_precision()).invert_mod(&modulus.to_nz().into_option()?).into_option()
+    };
+    // With the two top bits of each set, their product has all its bits.
+    let mut prime = || {
+        let sieve = SmallFactorsSieveFactory::<BoxedUint>::new(Flavor::Any, bits / 2, SetBits::TwoMsb).ok()?;
+        sieve_and_find(entropy, sieve, |_, it| is_prime(Flavor::Any, it) && inverse(&e, &(it - &one)).is_some()).ok()?
+    };
+    let (p, q) = (prime()?, prime()?);
+    let (below_p, below_q) = (&p - &one, &q - &one);
+    let (n, d) = (p.concatenating_mul(&q), inverse(&e, &below_p.concatenating_mul(&below_q))?);
+    let (d_mod_p, d_mod_q) = (inverse(&e, &below_p)?, inverse(&e, &below_q)?);
+    Some(integers(&[&BoxedUint::zero(), &n, &e, &d, &p, &q, &d_mod_p, &d_mod_q, &inverse(&q, &p)?]))
+}
+
+fn dsa(entropy: &mut Entropy) -> String {
     let Ok(group) = dsa::Components::try_generate_from_rng_with_key_size(entropy, dsa::KeySize::DSA_2048_256);
     let Ok(key) = dsa::SigningKey::try_generate_from_rng_with_components(entropy, group.clone());
-    let numbers: [&BoxedUint; 6] =
-        [&BoxedUint::zero(), group.p(), group.q(), group.g(), key.verifying_key().y(), key.x()];
-    let numbers = numbers.map(|number| unsigned(&number.to_be_bytes()));
-    Ok(to_pem("DSA PRIVATE KEY", sequence(&[&numbers.concat()])))
+    let der = integers(&[&BoxedUint::zero(), group.p(), group.q(), group.g(), key.verifying_key().y(), key.x()]);
+    to_pem("DSA PRIVATE KEY", der)
 }
 
 /// SEC 1, which names the curve beside the key.

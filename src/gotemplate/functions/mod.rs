@@ -27,7 +27,7 @@ use foldhash::HashMap;
 pub(super) use encodings::to_yaml;
 pub(super) use function::{Argument, Function, check};
 
-pub(super) fn all() -> impl Iterator<Item = &'static Function> {
+pub(crate) fn all() -> impl Iterator<Item = &'static Function> {
     let families = [
         builtins::FUNCTIONS,
         casing::FUNCTIONS,

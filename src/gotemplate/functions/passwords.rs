@@ -11,7 +11,7 @@ use super::encodings::from_base64;
 use super::function::{Argument, Function, drawing, function};
 use super::random::{Entropy, pay_for_length};
 use crate::gotemplate::budget::Slow;
-use crate::gotemplate::context::Context;
+use crate::gotemplate::context::{Context, STAND_IN};
 use crate::gotemplate::fault::{Fault, Result};
 use crate::gotemplate::value::Value;
 
@@ -29,7 +29,7 @@ pub const FUNCTIONS: &[Function] = &[
             return Ok(Value::text(""));
         }
         pay_for_length(cx, a[1].bytes().len())?;
-        let [text] = cx.draw(a, true, |_| {
+        let [text] = cx.draw(a, true, None, || {
             let vector: [u8; 16] = Entropy::new()?.array();
             let cipher = cbc::Encryptor::<Aes256>::new(&aes_key(&a[0]).into(), &vector.into());
             Ok([STANDARD.encode([&vector[..], &cipher.encrypt_padded_vec::<Pkcs7>(a[1].bytes())].concat())])
@@ -56,8 +56,7 @@ fn salted_hash(context: &mut Context, arguments: &[Value], prefix: &str, passwor
             .text(format!("{prefix}failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes"));
     }
     pay_for_length(context, prefix.len())?;
-    let [text] = context.draw(arguments, true, |budget| {
-        budget.compute(Slow::Bcrypt)?;
+    let [text] = context.draw(arguments, true, Some(Slow::Bcrypt), || {
         let hash = bcrypt::hash_with_salt(password, BCRYPT_COST, Entropy::new()?.array());
         Ok([prefix.to_owned()
             + &hash.map_err(|_| Fault::new("bcrypt failed"))?.format_for_version(bcrypt::Version::TwoA)])
@@ -104,7 +103,9 @@ fn derive(context: &mut Context, arguments: &[Value]) -> Result<Value> {
     let Some(shapes) = shapes(arguments[1].bytes()) else {
         return context.text(format!("cannot find password template {}", arguments[1].lossy()));
     };
-    context.budget.compute(Slow::Scrypt)?;
+    if !context.affords(Slow::Scrypt)? {
+        return Ok(Value::text(STAND_IN));
+    }
     let scoped = |name: &[u8]| [b"com.lyndir.masterpassword", &(name.len() as u32).to_be_bytes()[..], name].concat();
     let (mut key, failed) = ([0; 64], || Fault::new("scrypt failed"));
     let cost = scrypt::Params::new(15, 8, 2).map_err(|_| failed())?;

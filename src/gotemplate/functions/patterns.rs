@@ -18,9 +18,9 @@ use crate::gotemplate::value::{ListType, Value};
 const MAX_LENGTH: usize = 4096;
 const MAX_CACHED: usize = 64;
 /// What a cached pattern may have cost, which stands for its memory.
-const MAX_CACHED_STEPS: usize = 100_000;
+const MAX_CACHED_STEPS: usize = 30_000;
 /// The automaton of a pattern up to this size fits its cache, and reads each byte in one step.
-const SMALL_ATOMS: usize = 16;
+const SMALL_ATOMS: usize = 10;
 
 pub const FUNCTIONS: &[Function] = &[
     function("regexMatch", "ss", |cx, a| is_match(cx, a).or_else(|fault| fault.forgive().map(|_| Value::Bool(false)))),
@@ -51,11 +51,22 @@ struct Pattern {
     names: Vec<String>,
     atoms: usize,
     is_unbounded: bool,
+    /// Whether it has alternatives or repeats a group, so that one way may read far and fail after another has matched.
+    has_choices: bool,
     steps_to_compile: usize,
 }
 
-fn steps_to_compile(size: Size) -> usize {
-    (2000 + 100 * size.atoms + 20_000 * size.unicode_classes) as usize
+fn steps_to_compile(translated: &str, size: Size) -> usize {
+    // To ignore case in a class, the compiler visits each of its characters.
+    let is_wide = |class: &str| {
+        class.contains("[^")
+            || class.contains(":^")
+            || class.contains(r"\p")
+            || class.split(r"\x{").any(|code| code.find('}') > Some(3))
+    };
+    let classes = translated.split("(?i:[").skip(1).filter_map(|rest| rest.split(')').next());
+    let wide = classes.filter(|class| is_wide(class)).count() as u64;
+    (2000 + 100 * size.atoms + 20_000 * size.unicode_classes + 200_000 * wide) as usize
 }
 
 /// What a render pays does not depend on what was cached, so that its budget goes as far anywhere.
@@ -78,11 +89,13 @@ fn compile(context: &mut Context, text: Str) -> Result<Arc<Pattern>> {
             return Err(Fault::new(format!("the regular expression is not valid: {reason}")));
         }
     };
-    let steps_to_compile = steps_to_compile(size) + 10 * text.len();
+    let steps_to_compile = steps_to_compile(&translated, size) + 10 * text.len();
     pay(steps_to_compile)?;
     let regex = RegexBuilder::new(&translated).dfa_size_limit(256 << 10).build();
     let regex = regex.map_err(|_| exceeded("a compiled regular expression is", 10, "MiB"))?;
-    let pattern = Arc::new(Pattern { regex, names, atoms: size.atoms as usize, is_unbounded, steps_to_compile });
+    let has_choices = translated.contains('|') || translated.contains("){");
+    let pattern =
+        Arc::new(Pattern { regex, names, atoms: size.atoms as usize, is_unbounded, has_choices, steps_to_compile });
     if steps_to_compile <= MAX_CACHED_STEPS {
         let mut cache = CACHE.lock();
         if cache.len() >= MAX_CACHED {
@@ -117,7 +130,8 @@ impl Pattern {
             at = next.end();
             // To be sure of one match, the engine may have read to the end of the text.
             let reach = if self.is_unbounded { text.len() - at } else { (4 * self.atoms).min(text.len() - at) };
-            budget.work(4 + if self.atoms <= SMALL_ATOMS { reach / 128 } else { reach * self.atoms / 128 })?;
+            let is_slow = self.has_choices && self.atoms > SMALL_ATOMS;
+            budget.work(4 + if is_slow { reach * self.atoms / 16 } else { reach / 64 })?;
             if next.is_empty() {
                 at += runes(&text[at..]).next().map_or(1, |(bytes, _)| bytes.len());
             }

@@ -4,10 +4,10 @@ use std::convert::Infallible;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use rsa::rand_core::{Rng, TryCryptoRng, TryRng, utils};
+use crypto_bigint::rand_core::{Rng, TryCryptoRng, TryRng, utils};
 
 use super::function::{Argument, Function, drawing};
-use crate::gotemplate::budget::{Budget, exceeded};
+use crate::gotemplate::budget::{Slow, exceeded};
 use crate::gotemplate::context::Context;
 use crate::gotemplate::fault::{Fault, Result};
 use crate::gotemplate::text::hex;
@@ -24,7 +24,7 @@ pub const FUNCTIONS: &[Function] = &[
     drawing("randBytes", "i", |cx, a| {
         let length = a[0].whole().try_into().map_err(|_| Fault::new("the count is negative"))?;
         pay_for_length(cx, length)?;
-        draw_text(cx, a, |_, entropy| {
+        draw_text(cx, a, None, |entropy| {
             let mut bytes = vec![0; length];
             entropy.fill_bytes(&mut bytes);
             Ok(STANDARD.encode(bytes))
@@ -36,11 +36,11 @@ pub const FUNCTIONS: &[Function] = &[
             return Err(Fault::new("the range is empty"));
         }
         let text =
-            draw_text(cx, a, |_, it| Ok(least.wrapping_add_unsigned(it.below(end.abs_diff(least))).to_string()))?;
+            draw_text(cx, a, None, |it| Ok(least.wrapping_add_unsigned(it.below(end.abs_diff(least))).to_string()))?;
         Ok(text.lossy().parse().map_or_else(|_| text.clone(), Value::int))
     }),
     drawing("uuidv4", "", |cx, a| {
-        draw_text(cx, a, |_, entropy| {
+        draw_text(cx, a, None, |entropy| {
             let mut bytes: [u8; 16] = entropy.array();
             (bytes[6], bytes[8]) = (bytes[6] & 0x0F | 0x40, bytes[8] & 0x3F | 0x80);
             Ok([0..4, 4..6, 6..8, 8..10, 10..16].map(|range| hex(&bytes[range])).join("-"))
@@ -48,7 +48,7 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     drawing("shuffle", "s", |cx, a| {
         pay_for_length(cx, a[0].bytes().len())?;
-        draw_text(cx, a, |_, entropy| {
+        draw_text(cx, a, None, |entropy| {
             let mut runes = Vec::from_iter(a[0].lossy().chars());
             (1..runes.len()).for_each(|index| runes.swap(index, entropy.below(index as u64 + 1) as usize));
             Ok(String::from_iter(runes))
@@ -116,16 +116,17 @@ pub fn pay_for_length(context: &mut Context, length: usize) -> Result<()> {
 pub fn draw_text(
     context: &mut Context,
     arguments: &[Value],
-    make: impl FnOnce(&mut Budget, &mut Entropy) -> Result<String>,
+    slow: Option<Slow>,
+    make: impl FnOnce(&mut Entropy) -> Result<String>,
 ) -> Result<Value> {
-    let [text] = context.draw(arguments, false, |budget| Ok([make(budget, &mut Entropy::new()?)?]))?;
+    let [text] = context.draw(arguments, false, slow, || Ok([make(&mut Entropy::new()?)?]))?;
     context.text(text)
 }
 
 fn characters(context: &mut Context, arguments: &[Value], is_wanted: fn(&u8) -> bool) -> Result<Value> {
     let length = arguments[0].whole().try_into().unwrap_or(0);
     pay_for_length(context, length)?;
-    draw_text(context, arguments, |_, entropy| {
+    draw_text(context, arguments, None, |entropy| {
         let bytes = std::iter::repeat_with(|| entropy.array::<1>()[0] & 0x7F);
         Ok(bytes.filter(is_wanted).take(length).map(char::from).collect())
     })

@@ -71,7 +71,7 @@ pub const FUNCTIONS: &[Function] = &[
     function("quote", "a*", |cx, a| {
         spaced(cx, a, |cx, out, value| {
             let text = to_text(value, &mut cx.budget)?;
-            cx.budget.scan(4 * text.len()).map(|()| quote(out, &text, b'"', Alphabet::Unicode))
+            cx.budget.escape(&text).map(|()| quote(out, &text, b'"', Alphabet::Unicode))
         })
     }),
     function("squote", "a*", |cx, a| {
@@ -98,6 +98,7 @@ fn count(argument: &Value) -> Result<usize> {
 
 /// A part of a text, which needs no copy if it is all of it.
 fn part(context: &mut Context, whole: &Value, part: &[u8]) -> Result<Value> {
+    context.budget.work((whole.bytes().len() - part.len()) / 4)?;
     if part.len() == whole.bytes().len() { Ok(whole.clone()) } else { context.text(part) }
 }
 

@@ -16,7 +16,7 @@ use crate::gotemplate::number;
 
 /// The first document. As in go-yaml, whatever follows its top-level value is not looked at.
 pub(crate) fn read<T: Tree>(bytes: &[u8], budget: &mut Budget) -> Result<T> {
-    budget.scan(bytes.len())?;
+    budget.scan(2 * bytes.len())?;
     let text = std::str::from_utf8(bytes).map_err(|_| Fault::new("yaml: invalid UTF-8"))?;
     let mut text = Cow::Borrowed(text.strip_prefix('\u{FEFF}').unwrap_or(text));
     // No early exit, so that this is vectorised.
@@ -27,7 +27,13 @@ pub(crate) fn read<T: Tree>(bytes: &[u8], budget: &mut Budget) -> Result<T> {
             text = text.replace("\r\n", "\n").replace('\r', "\n").into();
         }
     }
-    let mut reader = Reader { cursor: Cursor::new(&text), anchors: HashMap::new(), is_replaying: false, budget };
+    let mut reader = Reader {
+        cursor: Cursor::new(&text),
+        anchors: HashMap::new(),
+        is_replaying: false,
+        open_anchors: Vec::new(),
+        budget,
+    };
     reader.cursor.skip_to_token(Layout::Block)?;
     while reader.cursor.peek(0) == b'%' && reader.cursor.column() == 0 {
         reader.cursor.rest_of_line();
@@ -70,6 +76,8 @@ struct Reader<'t, 'b> {
     /// Where each anchor's nodes start, in order. An alias reads its node again, and so pays for it again.
     anchors: HashMap<&'t str, Vec<(Cursor<'t>, Place<'t>)>>,
     is_replaying: bool,
+    /// Where the nodes start that aliases are reading now.
+    open_anchors: Vec<usize>,
     budget: &'b mut Budget,
 }
 
@@ -95,7 +103,7 @@ impl<'t> Reader<'t, '_> {
             if place.slot != Slot::Flow && (may_nest || self.cursor.starts_line()) {
                 let column = self.cursor.column();
                 if self.cursor.is_at(b'-') {
-                    return self.block_list(column, depth);
+                    return self.block_list(column, place.parent, depth);
                 }
                 let key = self.simple_key()?;
                 if key.is_some() || self.cursor.is_at(b'?') {
@@ -162,11 +170,16 @@ impl<'t> Reader<'t, '_> {
         let all = self.anchors.get(name).map_or(&[][..], Vec::as_slice);
         let latest = all[..all.partition_point(|(start, _)| start.at < resume.at)].last();
         let (start, place) = *latest.ok_or_else(|| resume.fault("unknown anchor referenced"))?;
+        if self.open_anchors.contains(&start.at) {
+            return Err(resume.fault("an anchor's value contains itself"));
+        }
         (self.cursor, self.is_replaying) = (start, true);
+        self.open_anchors.push(start.at);
         let node = read(self, place)?;
+        self.open_anchors.pop();
         // A scalar's reader looks ahead over blank lines.
         self.cursor.skip_to_token(Layout::Flow)?;
-        self.budget.scan(self.cursor.at - start.at)?;
+        self.budget.scan(4 * (self.cursor.at - start.at))?;
         (self.cursor, self.is_replaying) = (resume, was_replaying);
         Ok(node)
     }
@@ -251,6 +264,18 @@ impl<'t> Reader<'t, '_> {
         self.named(scalar)
     }
 
+    /// What follows a `?`.
+    fn explicit_key(&mut self, mut place: Place<'t>) -> Result<Key<'t>> {
+        loop {
+            self.cursor.skip_to_token(Layout::Block)?;
+            if self.is_absent(place) {
+                return self.named(Scalar::Null);
+            } else if !self.property(&mut place)? {
+                return self.scalar(place).and_then(|scalar| self.named(scalar));
+            }
+        }
+    }
+
     fn named(&mut self, scalar: Scalar<'t>) -> Result<Key<'t>> {
         let name = match scalar {
             Scalar::Null => return Err(self.cursor.fault("a key is null")),
@@ -287,13 +312,16 @@ impl<'t> Reader<'t, '_> {
         }
     }
 
-    fn block_list<T: Tree>(&mut self, column: Indent, depth: usize) -> Result<T> {
+    fn block_list<T: Tree>(&mut self, column: Indent, parent: Indent, depth: usize) -> Result<T> {
+        const EXPECTED: &str = "did not find expected '-' indicator";
         let (depth, mut items) = (self.budget.descend(depth)?, Vec::new());
         loop {
             self.cursor.at += 1;
             items.push(self.node(Place { parent: column, slot: Slot::Item, tag: None }, depth)?);
-            if !self.continues(column, "did not find expected '-' indicator")? || !self.cursor.is_at(b'-') {
-                return Ok(T::list(items));
+            match self.continues(column, EXPECTED)? {
+                true if self.cursor.is_at(b'-') => {}
+                true if column > parent => return Err(self.cursor.fault(EXPECTED)),
+                _ => return Ok(T::list(items)),
             }
         }
     }
@@ -308,8 +336,7 @@ impl<'t> Reader<'t, '_> {
                 Some(key) => (key, self.node(place(Slot::Value), depth)?),
                 None if self.cursor.is_at(b'?') => {
                     self.cursor.at += 1;
-                    self.cursor.skip_to_token(Layout::Block)?;
-                    let key = self.scalar(place(Slot::Item)).and_then(|scalar| self.named(scalar))?;
+                    let key = self.explicit_key(place(Slot::Item))?;
                     if self.continues(column, EXPECTED)? && self.cursor.is_at(b':') {
                         self.cursor.at += 1;
                         (key, self.node(place(Slot::ExplicitValue), depth)?)

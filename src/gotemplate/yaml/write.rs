@@ -176,12 +176,12 @@ impl Writer<'_> {
 
     /// `indent` is that of its further lines. A simple key can have none.
     fn string(&mut self, text: &str, indent: Option<usize>) -> Result<()> {
-        self.budget.scan(2 * text.len())?;
-        let fold_to = indent.filter(|_| self.dialect == Dialect::V2);
+        self.budget.escape(text.as_bytes())?;
+        let may_fold = indent.is_some() && self.dialect == Dialect::V2;
         match self.style(text)? {
-            Style::Plain if self.column + text.len() < WIDTH || fold_to.is_none() => self.word(text),
+            Style::Plain if self.column + text.len() < WIDTH || !may_fold => self.word(text),
             Style::Literal => self.literal(text, indent.unwrap_or(0))?,
-            style => self.flowing(text, style, fold_to)?,
+            style => self.flowing(text, style, indent.unwrap_or(0), may_fold)?,
         }
         Ok(())
     }
@@ -194,7 +194,10 @@ impl Writer<'_> {
         let (mut has_special, mut has_tab, mut has_break, mut has_sign) = (false, false, false, false);
         let (mut has_space_before_break, mut has_space_after_break, mut previous) = (false, false, 'a');
         for rune in text.chars() {
-            if rune > '~' && self.dialect == Dialect::V2 && is_forbidden(rune) {
+            if matches!(rune, '$'..='~') {
+                previous = rune;
+                continue;
+            } else if rune > '~' && self.dialect == Dialect::V2 && is_forbidden(rune) {
                 // JSON leaves these as they are, and go-yaml then refuses to read it.
                 return Err(Fault::new("yaml: control characters are not allowed"));
             }
@@ -242,7 +245,7 @@ impl Writer<'_> {
     }
 
     /// A plain or a quoted scalar, folded at spaces.
-    fn flowing(&mut self, text: &str, style: Style, fold_to: Option<usize>) -> Result<()> {
+    fn flowing(&mut self, text: &str, style: Style, indent: usize, may_fold: bool) -> Result<()> {
         let mark = match style {
             Style::SingleQuoted => "'",
             Style::DoubleQuoted => "\"",
@@ -253,8 +256,8 @@ impl Writer<'_> {
         for (at, rune) in text.char_indices() {
             let next = text.as_bytes().get(at + 1);
             let is_between_words = || previous != ' ' && next.is_some_and(|it| *it != b' ' || mark == "\"");
-            match (rune, fold_to) {
-                (' ', Some(indent)) if self.column > WIDTH && is_between_words() => {
+            match rune {
+                ' ' if may_fold && self.column > WIDTH && is_between_words() => {
                     self.indent(indent);
                     if next == Some(&b' ') {
                         self.put('\\');
@@ -266,7 +269,7 @@ impl Writer<'_> {
                 _ if is_break(rune) => self.put_break(rune),
                 _ => {
                     if is_break(previous) && mark == "'" && rune != ' ' {
-                        self.indent(fold_to.unwrap_or(0));
+                        self.indent(indent);
                     }
                     if rune == '\'' && mark == "'" {
                         self.put(rune);

@@ -1,0 +1,4 @@
+apiVersion: v2
+name: shared
+version: 2.0.0
+type: library

@@ -1,0 +1,1 @@
+{{ fail "A library chart renders nothing." }}

@@ -1,0 +1,1 @@
+{workload: StatefulSet, tags: {spares: true}, spare: {probe: {enabled: true}}, global: {region: east}}
