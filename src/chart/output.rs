@@ -27,6 +27,7 @@ pub(crate) struct Rendering {
     /// From `crds/` of the enabled charts.
     pub crds: Vec<Json>,
     /// Whether a template used the time.
+    #[cfg_attr(not(test), allow(dead_code))]
     pub asked_time: bool,
 }
 

@@ -240,12 +240,14 @@ impl Printer<'_> {
             _ => {}
         }
         match (value, own_text(value).filter(|_| takes_text)) {
-            _ if spec.verb == 'T' => self.text(value.type_name().as_bytes(), Spec { verb: 's', ..spec }),
+            _ if spec.verb == 'T' && !value.is_nil() => {
+                self.text(value.type_name().as_bytes(), Spec { verb: 's', ..spec })
+            }
             (_, Some(text)) => self.text(text.as_bytes(), spec),
             (Value::Missing | Value::Nil, _) if depth > 0 => {
                 self.put(if is_go_syntax { "interface {}(nil)" } else { "<nil>" });
             }
-            (Value::Missing | Value::Nil, _) if spec.verb == 'v' => self.pad(b"<nil>", spec),
+            (Value::Missing | Value::Nil, _) if matches!(spec.verb, 'v' | 'T') => self.pad(b"<nil>", spec),
             (Value::Bool(truth), _) if matches!(spec.verb, 'v' | 't') => self.pad(truth.to_string().as_bytes(), spec),
             (Value::Int(number, _), _) if "vdbcoOqxXU".contains(spec.verb) => self.integer(*number, spec),
             (Value::Float(number), _) if "vbeEfFgGxX".contains(spec.verb) => self.float(*number, spec),
@@ -377,7 +379,8 @@ impl Printer<'_> {
                 } else {
                     String::new()
                 };
-                return self.pad(format!("U+{number:04X}{shown}").as_bytes(), Spec { zero: false, ..spec });
+                let digits = spec.precision.unwrap_or(0).clamp(4, MAX_FLOAT_DIGITS);
+                return self.pad(format!("U+{number:0digits$X}{shown}").as_bytes(), Spec { zero: false, ..spec });
             }
             'b' => ("0b", format!("{size:b}")),
             'o' => (if size == 0 { "" } else { "0" }, format!("{size:o}")),

@@ -91,7 +91,8 @@ fn is_open_ended(expression: &Expression) -> bool {
 }
 
 pub fn names_delete_hook(text: &[u8]) -> bool {
-    ["pre-delete", "post-delete"].iter().any(|event| memmem::find(text, event.as_bytes()).is_some())
+    let text = text.to_ascii_lowercase();
+    ["pre-delete", "post-delete"].iter().any(|event| memmem::find(&text, event.as_bytes()).is_some())
 }
 
 pub fn looks_up(template: &Template) -> bool {

@@ -57,7 +57,11 @@ fn kinds_are_found_however_they_are_written() {
         ("{{ block `loop` . }}{{ include `loop` . }}{{ include `loop` . }}\nkind: A\n{{ end }}", "/A"),
     ];
     for (template, expected) in cases {
-        let files = [("templates/_h.tpl", helpers), ("values.yaml", values), ("files/f", "apiVersion: v1\nkind: F\n")];
+        let files = [
+            ("templates/_h.tpl", helpers),
+            ("values.yaml", values),
+            ("files/f", "apiVersion: v1\nkind: F\nmetadata: {}"),
+        ];
         assert_eq!(
             listed(&survey(&[&files[..], &[("templates/a.yaml", template)]].concat()).kinds),
             expected,
