@@ -29,6 +29,10 @@ fn too_large() -> io::Error {
     io::Error::other(format!("the chart's files are past the limit of {} MiB", MAX_BYTES >> 20))
 }
 
+fn damaged(_: io::Error) -> io::Error {
+    io::Error::other("this is no .tgz, or a damaged one")
+}
+
 impl Tally {
     pub fn count(&mut self, path: &str) -> io::Result<()> {
         self.files += 1;
@@ -51,11 +55,14 @@ pub(super) fn unpack(packed: impl Read, tally: &mut Tally) -> io::Result<Files> 
     // The reader of archives takes in a long name whole, so the stream has a bound of its own.
     let mut archive = Archive::new(MultiGzDecoder::new(packed).take(MAX_BYTES + MAX_FILES * ENTRY_OVERHEAD));
     let files = read_entries(&mut archive, tally);
-    if archive.into_inner().limit() == 0 { Err(too_large()) } else { files }
+    // The checksum is at the end, past what the reader of archives needs.
+    let mut rest = archive.into_inner();
+    let files = files.and_then(|files| io::copy(&mut rest, &mut io::sink()).map(|_| files).map_err(damaged));
+    if rest.limit() == 0 { Err(too_large()) } else { files }
 }
 
 fn read_entries(archive: &mut Archive<impl Read>, tally: &mut Tally) -> io::Result<Files> {
-    let (mut files, damaged) = (Files::new(), |_| io::Error::other("this is no .tgz, or a damaged one"));
+    let mut files = Files::new();
     for entry in archive.entries().map_err(damaged)? {
         let entry = entry.map_err(damaged)?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).replace('\\', "/");

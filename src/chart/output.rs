@@ -26,9 +26,6 @@ pub(crate) struct Rendering {
     pub hooks: Vec<Hook>,
     /// From `crds/` of the enabled charts.
     pub crds: Vec<Json>,
-    /// Whether a template used the time.
-    #[cfg_attr(not(test), allow(dead_code))]
-    pub asked_time: bool,
 }
 
 /// An object with a `kind`, and the template that made it.

@@ -118,7 +118,7 @@ impl Chart {
         for (path, text) in texts.into_iter().filter(|(path, _)| !path.ends_with("NOTES.txt")) {
             documents.extend(output::documents(path, &text, &mut context.budget)?);
         }
-        Ok(Rendering { crds: variant.tree.crds(), asked_time: context.asked_time, ..output::arrange(documents)? })
+        Ok(Rendering { crds: variant.tree.crds(), ..output::arrange(documents)? })
     }
 
     fn check_kubernetes(&self, version: &str) -> Result<(), Error> {

@@ -62,8 +62,6 @@ enum Rehearsal {
 
 pub(crate) struct Context<'c> {
     pub budget: Budget,
-    /// Whether a template has used the time.
-    pub asked_time: bool,
     pub(super) site: Site,
     pub(super) api_versions: &'c BTreeSet<String>,
     /// The regular expressions whose compiling this render has paid for.
@@ -104,7 +102,6 @@ impl<'c> Context<'c> {
     pub fn new(host: &'c mut dyn Host, now: Timestamp, api_versions: &'c BTreeSet<String>) -> Context<'c> {
         Context {
             budget: Budget::default(),
-            asked_time: false,
             site: Site::default(),
             api_versions,
             paid_patterns: BTreeSet::new(),
@@ -117,8 +114,7 @@ impl<'c> Context<'c> {
         }
     }
 
-    pub(super) fn now(&mut self) -> Time {
-        self.asked_time = true;
+    pub(super) fn now(&self) -> Time {
         Time::utc(self.now)
     }
 

@@ -26,7 +26,7 @@ spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: tas
 ";
 
 fn helm(world: &World, arguments: &str) -> Command {
-    let mut command = Command::new(helm_program());
+    let mut command = helm_command();
     command
         .current_dir(world.rules())
         .env("KUBECONFIG", world.sandbox.kubeconfig())

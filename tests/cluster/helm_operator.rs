@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
 
 use crate::fixtures::foreign_crd;
 use crate::harness::*;
@@ -41,7 +40,7 @@ fn serve_as_helm_operator(world: &World, parent: &str, chart: &str, overrides: &
     let name = live["metadata"]["name"].as_str().unwrap();
     fs::write(&values, live["spec"].to_string()).unwrap();
     let helm = |arguments: String| {
-        let mut helm = Command::new(helm_program());
+        let mut helm = helm_command();
         // The program's name is its field manager.
         helm.arg0("helm-operator").current_dir(&world.folder).env("HOME", &world.folder);
         succeed(helm.env("KUBECONFIG", world.sandbox.kubeconfig()).args(world.fill(&arguments).split_whitespace()))

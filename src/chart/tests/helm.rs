@@ -10,7 +10,7 @@ const VERSION: &str = "3.18.5";
 
 static PROGRAM: LazyLock<Result<PathBuf, String>> = LazyLock::new(find_or_install);
 
-/// It sees no cluster, and its local time is UTC.
+/// It sees no cluster unless it is given one, and its local time is UTC.
 pub fn command() -> Command {
     let program = PROGRAM.as_ref().unwrap_or_else(|why| panic!("{why}. Put Helm {VERSION} on PATH as `helm`."));
     let mut command = Command::new(program);

@@ -99,6 +99,14 @@ fn an_archive_that_reaches_outside_itself_is_refused() {
 }
 
 #[test]
+fn an_archive_whose_checksum_is_wrong_is_refused() {
+    let mut packed = archive([("c/a".into(), EntryType::Regular, 1)]);
+    let checksum = packed.len() - 8;
+    packed[checksum] ^= 1;
+    assert!(unpack(&packed[..], &mut Tally::default()).unwrap_err().to_string().contains("damaged"));
+}
+
+#[test]
 fn a_chart_past_the_limits_is_refused() {
     let mut tally = Tally::default();
     tally.read(&vec![0; 32 << 20][..]).unwrap();

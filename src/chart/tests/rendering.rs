@@ -2,7 +2,7 @@
 
 use serde_json::{Value as Json, json};
 
-use super::support::{Memory, load, print, print_with, printer, render_with};
+use super::support::{Memory, load, print, print_with, render_with};
 use crate::chart::DeletePolicy::{BeforeCreation, Failed, Succeeded};
 use crate::chart::{Chart, Event};
 
@@ -38,10 +38,6 @@ fn whole_numbers_of_a_release_and_of_a_lookup_are_int64() {
 #[test]
 fn the_time_is_that_of_the_release() {
     assert_eq!(print("{{ now }} {{ ago (dateModify `-90s` now) }}").unwrap(), "2030-01-02 03:04:05 +0000 UTC 1m30s");
-    for (template, expected) in [("{{ now }}", true), ("{{ date `2006` nil }}", true), ("{{ date `2006` 0 }}", false)] {
-        let rendering = render_with(&printer(template).unwrap(), &Json::Null, &mut Memory::default()).unwrap();
-        assert_eq!(rendering.asked_time, expected, "{template}");
-    }
 }
 
 #[test]

@@ -16,6 +16,7 @@
 mod api;
 mod engine;
 mod expect;
+#[path = "../../../src/chart/tests/helm.rs"]
 mod helm;
 mod proxy;
 mod wait;
@@ -25,7 +26,7 @@ mod world;
 pub use bylaw::sandbox::{Access, Options};
 pub use engine::{Engine, Launch};
 pub use expect::{after_collection, condition, uid};
-pub use helm::helm_program;
+pub use helm::command as helm_command;
 pub use proxy::{Call, Fault, Proxy};
 pub use serde_json::{Value, json};
 pub use wait::{eventually, patience, stays, until, within};
