@@ -24,7 +24,7 @@ pub(crate) struct Rendering {
     pub objects: Vec<Manifest>,
     /// By weight and then by name. Those that are only for tests or rollbacks are left out.
     pub hooks: Vec<Hook>,
-    /// From `crds/` of the enabled charts.
+    /// From `crds/` of the enabled charts, without their `versions`.
     pub crds: Vec<Json>,
 }
 

@@ -62,15 +62,20 @@ impl Chart {
         to_json(&Value::Map(self.tree.defaults.clone()), &mut Budget::default()).unwrap_or_default()
     }
 
-    /// From `crds/` of the chart and of all its subcharts, enabled or not.
+    /// From `crds/` of the chart and of all its subcharts, enabled or not. They lack their `versions`.
     pub fn crds(&self) -> Vec<Json> {
         let mut crds = Vec::new();
-        for crd in self.tree.crds() {
+        for crd in self.tree.crd_heads() {
             if !crds.contains(&crd) {
                 crds.push(crd);
             }
         }
         crds
+    }
+
+    /// The same whole, which takes parsing them again.
+    pub fn whole_crds(&self) -> Vec<Json> {
+        self.tree.crds()
     }
 
     /// What the templates can do, whatever the values.
@@ -118,7 +123,7 @@ impl Chart {
         for (path, text) in texts.into_iter().filter(|(path, _)| !path.ends_with("NOTES.txt")) {
             documents.extend(output::documents(path, &text, &mut context.budget)?);
         }
-        Ok(Rendering { crds: variant.tree.crds(), ..output::arrange(documents)? })
+        Ok(Rendering { crds: variant.tree.crd_heads(), ..output::arrange(documents)? })
     }
 
     fn check_kubernetes(&self, version: &str) -> Result<(), Error> {

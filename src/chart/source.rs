@@ -26,6 +26,8 @@ pub(super) struct Source {
     pub files: Map,
     /// The files of `crds/`. They stay text, which is a small part of their size as objects.
     crds: Files,
+    /// Those objects without their schemas.
+    pub crd_heads: Vec<Json>,
     pub subcharts: Vec<Arc<Source>>,
 }
 
@@ -76,8 +78,12 @@ impl Source {
             others.clone().into_iter().filter(|(path, _)| path.starts_with("crds/") && is_manifest(path)).collect();
         let files = others.into_iter().map(|(path, contents)| (Str::new(path), Value::Bytes(contents)));
         let files = Map::new(MapType::Files, files.collect());
-        let source = Source { metadata, values, schema, templates, files, crds, subcharts };
-        source.crds(folder.trim_end_matches('/')).map(|_| source)
+        let source = Source { metadata, values, schema, templates, files, crds, crd_heads: Vec::new(), subcharts };
+        let mut crd_heads = source.crds(folder.trim_end_matches('/'))?;
+        for spec in crd_heads.iter_mut().filter_map(|crd| crd.get_mut("spec")?.as_object_mut()) {
+            spec.remove("versions");
+        }
+        Ok(Source { crd_heads, ..source })
     }
 
     /// The objects of its own `crds/`.

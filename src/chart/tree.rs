@@ -61,6 +61,10 @@ impl Tree {
         [self].into_iter().chain(self.children.iter().flat_map(Tree::all)).collect()
     }
 
+    pub fn crd_heads(&self) -> Vec<Json> {
+        self.all().iter().flat_map(|chart| chart.source.crd_heads.clone()).collect()
+    }
+
     pub fn crds(&self) -> Vec<Json> {
         // Each was read once when the chart was loaded, so none fails here.
         self.all().iter().flat_map(|chart| chart.source.crds(&chart.path).unwrap_or_default()).collect()

@@ -333,13 +333,15 @@ impl<'a, W: World> Releases<'_, 'a, W> {
 
     /// A CRD is shared by all releases, so it is no child: it is made if it is missing, and never changed or deleted.
     async fn create_crds(&mut self, job: &Job<'_>, rendered: &Rendered) -> Result<(), Stop> {
+        let mut whole = None;
         for (kind, name) in &rendered.crds {
             if self.parent.is_paused()
                 || !self.world.resource(kind).await.is_err_and(|it| it.kind == FailureKind::KindMissing)
             {
                 continue;
             }
-            let Some(mut crd) = job.chart.chart.crds().into_iter().find(|crd| crd["metadata"]["name"] == **name) else {
+            let all = whole.get_or_insert_with(|| job.chart.chart.whole_crds());
+            let Some(mut crd) = all.iter().find(|crd| crd["metadata"]["name"] == **name).cloned() else {
                 continue;
             };
             json::drop_nulls(&mut crd);
