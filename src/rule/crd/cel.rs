@@ -13,7 +13,7 @@ const MAX_RULE_NESTING: usize = 32;
 const MAX_RULE_LENGTH: usize = 4096;
 
 /// Whether a rule is short and shallow enough to be parsed.
-pub(super) fn is_within_limits(rule: &str) -> bool {
+pub(crate) fn is_within_limits(rule: &str) -> bool {
     let depths = rule.chars().scan(0usize, |depth, c| {
         *depth = (*depth + usize::from("([{".contains(c))).saturating_sub(usize::from(")]}".contains(c)));
         Some(*depth)
@@ -71,7 +71,7 @@ fn syntax_error(rule: &str) -> Option<String> {
 
 /// Runs `work` on a thread of its own, since the CEL parser has deep frames and panics on some malformed input.
 /// Gives none after a panic.
-pub(super) fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
+pub(crate) fn on_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
     std::thread::scope(|scope| {
         std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, work).ok()?.join().ok()
     })

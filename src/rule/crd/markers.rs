@@ -29,11 +29,26 @@ const MARKERS: &[(&str, &[&str])] = &[
     ("formerly", &[]),
 ];
 
+/// One `name=value`.
+pub(crate) struct Written<'a> {
+    pub name: &'a str,
+    /// With its quotes and escapes.
+    pub text: &'a str,
+    pub value: String,
+}
+
+impl Written<'_> {
+    pub fn lacks_quotes(&self) -> bool {
+        self.text.contains(char::is_whitespace) && !self.text.starts_with(['"', '\'', '[', '{'])
+    }
+}
+
 pub(super) fn apply(written: &str, field: &mut Field, place: &Place, found: &mut Diagnostics) {
     let mut markers = found.keep(split(written, place)).unwrap_or_default();
     // The default is checked against all the others.
-    markers.sort_by_key(|(name, _)| *name == "default");
-    for (name, value) in markers {
+    markers.sort_by_key(|marker| marker.name == "default");
+    for marker in &markers {
+        let (name, value) = (marker.name, marker.value.as_str());
         let at = place.find(&format!("{name}=")).find(name);
         let Some((_, types)) = MARKERS.iter().find(|(known, _)| *known == name) else {
             let help = match name {
@@ -49,10 +64,13 @@ pub(super) fn apply(written: &str, field: &mut Field, place: &Place, found: &mut
                 types.join(" or ").replace("array", "list").replace("number", "float")
             );
             found.push(Diagnostic::error(&at, format!("this field cannot have `{name}`")).help(help));
-        } else if let Err(help) = set(name, &value, field, &at) {
+        } else if let Err(help) = set(name, value, field, &at) {
             found.push(Diagnostic::error(&at, format!("`{name}` cannot be `{value}`")).help(help));
         } else if name == "validation" {
-            cel::check_rule(&value, &field.schema, &at, found);
+            cel::check_rule(value, &field.schema, &at, found);
+        } else if marker.lacks_quotes() {
+            let warning = Diagnostic::warning(&at, format!("`{name}` is taken to be all of `{value}`"));
+            found.push(warning.help("put quotes around a value that has spaces"));
         }
     }
     let schema = &field.schema;
@@ -72,7 +90,7 @@ pub(super) fn apply(written: &str, field: &mut Field, place: &Place, found: &mut
 }
 
 /// `name=value` pairs. A value is a word, a quoted string, or a bracketed list or map.
-fn split<'a>(mut rest: &'a str, place: &Place) -> Result<Vec<(&'a str, String)>, Diagnostic> {
+pub(crate) fn split<'a>(mut rest: &'a str, place: &Place) -> Result<Vec<Written<'a>>, Diagnostic> {
     let mut markers = Vec::new();
     loop {
         rest = rest.trim_start_matches(|c: char| c.is_whitespace() || c == '|');
@@ -96,21 +114,32 @@ fn split<'a>(mut rest: &'a str, place: &Place) -> Result<Vec<(&'a str, String)>,
             }
             quote.is_none() && depth == 0 && c.is_whitespace()
         });
-        let (value, after) = rest.split_at(end.map_or(rest.len(), |(at, _)| at));
-        let inside = |mark| value.strip_prefix(mark).and_then(|rest: &str| rest.strip_suffix(mark));
+        let mut end = end.map_or(rest.len(), |(at, _)| at);
+        if ["default", "description"].contains(&name) && end > 0 && !rest.starts_with(['"', '\'', '[', '{']) {
+            end += loose_words(&rest[end..]);
+        }
+        let (text, after) = rest.split_at(end);
+        let inside = |mark| text.strip_prefix(mark).and_then(|rest: &str| rest.strip_suffix(mark));
         let value = match (inside('"'), inside('\'')) {
             (Some(text), _) => text.replace("\\\"", "\"").replace("\\\\", "\\"),
             (_, Some(text)) => text.into(),
-            _ if quote.is_some() || depth > 0 || value.starts_with(['"', '\'', '“', '‘']) => {
+            _ if quote.is_some() || depth > 0 || text.starts_with(['"', '\'', '“', '‘']) => {
                 let error = Diagnostic::error(&place.find(name), format!("the value of `{name}` is not closed"));
                 return Err(error
                     .help("close its quote or bracket, with straight quotes, and put a space before the next marker"));
             }
-            _ => value.into(),
+            _ => text.into(),
         };
-        markers.push((name, value));
+        markers.push(Written { name, text, value });
         rest = after;
     }
+}
+
+/// The length of the words that go on a value without quotes, as they do in schemas that were written for kro.
+fn loose_words(text: &str) -> usize {
+    let is_loose = |word: &&str| !word.contains(['=', '|']) && MARKERS.iter().all(|(name, _)| *name != word.trim());
+    let length = text.split_inclusive(char::is_whitespace).take_while(is_loose).map(str::len).sum();
+    text[..length].trim_end().len()
 }
 
 fn read_yaml(text: &str) -> Option<Value> {

@@ -1,12 +1,12 @@
 //! A rule's `crd` to a CustomResourceDefinition.
 
-mod cel;
+pub(crate) mod cel;
 mod effective;
 mod field;
 mod formerly;
 mod guard;
 pub mod installed;
-mod markers;
+pub(crate) mod markers;
 mod note;
 mod parse;
 mod path;
