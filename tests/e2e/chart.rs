@@ -69,8 +69,11 @@ fn a_release_keeps_its_password_through_an_upgrade_a_restore_a_repair_and_a_rest
     apps.wait_for("deployment/team", ".status.readyReplicas", "1");
     assert_eq!((password(), apps.get("secret team-login")["data"].take()), (first, login));
 
-    let versions =
-        || apps.kubectl("get notebooks,secrets,configmaps,services,deployments -o jsonpath={..resourceVersion}");
+    let versions = || {
+        apps.kubectl(
+            "get notebooks,secrets,configmaps,services,deployments -o jsonpath={.items[*].metadata.resourceVersion}",
+        )
+    };
     apps.wait_until_ready("notebook/team");
     let before = versions();
     restart();
