@@ -1,5 +1,6 @@
 //! A file-based catalog for the Operator Lifecycle Manager, and the objects that subscribe a cluster to it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -18,6 +19,10 @@ LABEL operators.operatorframework.io.index.configs.v1=/configs
 ENTRYPOINT ["/bin/opm"]
 CMD ["serve", "/configs", "--cache-dir=/tmp/cache"]
 "#;
+
+const SOURCES: &str = "catalog-source.yaml";
+/// After a package's name.
+const SUBSCRIPTION: &str = ".subscription.yaml";
 
 pub struct Catalog {
     pub folder: PathBuf,
@@ -40,21 +45,43 @@ impl Catalog {
         let mut files = Files::default();
         files.yaml(index, &documents)?;
         files.text(self.folder.join("Dockerfile"), DOCKERFILE);
-        files.yaml(self.folder.join("catalog-source.yaml"), &[self.source()])?;
+        let subscription = self.folder.join(format!("{}{SUBSCRIPTION}", release.package));
+        files.yaml(self.folder.join(SOURCES), &self.sources(&subscription)?)?;
         let package = find(&documents, "olm.package", &release.package).map_or(&Value::Null, |at| &documents[at]);
-        files
-            .yaml(self.folder.join(format!("{}.subscription.yaml", release.package)), &[self.subscription(package)])?;
+        files.yaml(subscription, &[self.subscription(package)])?;
         files.write()?;
         Ok(release.name)
     }
 
-    fn source(&self) -> Value {
+    /// This one, and each that another Subscription in the folder needs, since OLM lets no other namespace use one.
+    fn sources(&self, replaced: &Path) -> Result<Vec<Value>> {
+        let mut places = BTreeSet::from([(self.namespace.clone(), self.name.clone())]);
+        let paths = if self.folder.is_dir() { folder::files_in(&self.folder)? } else { Vec::new() };
+        let place = |namespace: &Value, name: &Value| Some((namespace.as_str()?.to_owned(), name.as_str()?.to_owned()));
+        let before = match paths.iter().find(|path| path.ends_with(SOURCES)) {
+            Some(path) if folder::is_generated(path)? => folder::read(path)?,
+            _ => Vec::new(),
+        };
+        let before =
+            Vec::from_iter(before.iter().map(|it| place(&it["metadata"]["namespace"], &it["metadata"]["name"])));
+        for path in paths.iter().filter(|path| path.to_string_lossy().ends_with(SUBSCRIPTION) && *path != replaced) {
+            // A person's Subscription may be to someone else's catalog.
+            let is_generated = folder::is_generated(path)?;
+            for subscription in folder::read(path)? {
+                let wanted = place(&subscription["spec"]["sourceNamespace"], &subscription["spec"]["source"]);
+                places.extend((is_generated || before.contains(&wanted)).then_some(wanted).flatten());
+            }
+        }
+        Ok(places.iter().map(|(namespace, name)| self.source(namespace, name)).collect())
+    }
+
+    fn source(&self, namespace: &str, name: &str) -> Value {
         json!({
             "apiVersion": "operators.coreos.com/v1alpha1",
             "kind": "CatalogSource",
-            "metadata": {"name": self.name, "namespace": self.namespace},
+            "metadata": {"name": name, "namespace": namespace},
             "spec": {
-                "displayName": self.name,
+                "displayName": name,
                 "sourceType": "grpc",
                 "image": self.image,
                 "grpcPodConfig": {"securityContextConfig": "restricted"},

@@ -50,7 +50,7 @@ impl Files {
     /// Removes from a folder what was generated earlier and is not among these files.
     pub fn prune(&self, folder: &Path) -> Result<()> {
         for path in files_in(folder)? {
-            if !self.0.contains_key(&path) && origin(&path)? == Origin::Generated {
+            if !self.0.contains_key(&path) && is_generated(&path)? {
                 fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
             }
         }
@@ -63,6 +63,10 @@ enum Origin {
     Absent,
     Generated,
     Other,
+}
+
+pub(super) fn is_generated(path: &Path) -> Result<bool> {
+    Ok(origin(path)? == Origin::Generated)
 }
 
 fn origin(path: &Path) -> Result<Origin> {

@@ -140,6 +140,25 @@ fn examples_may_come_as_a_list() {
 }
 
 #[test]
+fn a_catalog_has_a_source_for_each_of_its_subscriptions_and_no_other() {
+    let project = project();
+    let add = |package: &str, flags: &str| {
+        project.succeeds(&format!("bundle --image bylaw:1 --package {package} --version 0.0.1 --output {package}"));
+        project.succeeds(&format!("catalog --bundle {package} --bundle-image {package}:1 {flags}"));
+        let describe = |it: &Value| {
+            [&it["metadata"]["namespace"], &it["metadata"]["name"], &it["spec"]["image"]]
+                .map(|it| it.as_str().unwrap())
+                .join(" ")
+        };
+        documents(&project.read("catalog/catalog-source.yaml")).iter().map(describe).collect::<Vec<_>>()
+    };
+    assert_eq!(add("first", "--image c:1"), ["operators bylaw-catalog c:1"]);
+    project.write("catalog/mine.subscription.yaml", "spec: {source: theirs, sourceNamespace: olm}");
+    assert_eq!(add("second", "--image c:2 -n other --name new"), ["operators bylaw-catalog c:2", "other new c:2"]);
+    assert_eq!(add("first", "--image c:2 -n other --name new"), ["other new c:2"]);
+}
+
+#[test]
 fn each_version_replaces_the_head_of_its_channels() {
     let project = project();
     publish(&project, "0.0.1", "alpha");
