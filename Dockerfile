@@ -2,9 +2,10 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN cargo build --release --locked --bin bylaw
-# The program and the few libraries that it loads are the whole image.
+# The whole image is the program, the few libraries that it loads, and the roots for a cluster with a public CA.
 RUN mkdir /image \
  && cp target/release/bylaw /image/ \
+ && cp --parents /etc/ssl/certs/ca-certificates.crt /image \
  && ldd /image/bylaw | grep -o '/[^ ]*' | xargs cp --parents --dereference --target-directory /image
 
 FROM scratch

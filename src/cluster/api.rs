@@ -20,12 +20,12 @@ use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 use tower::ServiceExt;
 
 use super::backoff::Backoff;
-use super::connect::{Answer, Transport};
 use super::credential::Credential;
 use super::denials::{Denials, is_by_admission};
 use super::error::RequestError;
 use super::fence::Fence;
 use super::pauses::{self, Extent, Pause, Pauses};
+use super::transport::{Answer, Shareable, Transport};
 use crate::object::{Failure, FailureKind};
 
 pub(super) const JSON: &str = "application/json";
@@ -230,6 +230,9 @@ impl Api {
             return Err(unsent(FailureKind::Transient, "this replica does not hold the Lease".into()));
         }
         let mut request = http::Request::builder().method(&call.method).uri(&call.path).header(ACCEPT, call.accept);
+        if matches!(call.verb, "list" | "watch") {
+            request = request.extension(Shareable);
+        }
         let mut body = Body::empty();
         if let Some((content_type, value)) = call.body {
             request = request.header(CONTENT_TYPE, content_type);

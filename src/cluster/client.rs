@@ -10,12 +10,12 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::api::{Api, Call, JSON, Manner, RequestLabels};
-use super::backoff::Backoff;
 use super::connect::{ConnectError, Connection, Endpoint};
 use super::credential::Credential;
 use super::discovery::Discovery;
 use super::error::unreadable;
 use super::fence::Fence;
+use super::greeting::greet;
 use super::head::Head;
 use super::list::{Item, Lister};
 use super::liveness::Pulse;
@@ -23,6 +23,7 @@ use super::path::{collection_path, escape};
 use super::reflector::{Listing, Reflector, Signal};
 use super::scope::Scope;
 use super::served::Catalog;
+use super::version::{Feature, OLDEST_TRIED, Version};
 use crate::kinds::Kind;
 use crate::object::{Failure, FailureKind, Fetched, MANAGER, Object, Request, Resource, Served, Verb};
 
@@ -39,6 +40,7 @@ struct Shared {
     discovery: Discovery,
     catalog: Catalog,
     default_namespace: String,
+    version: Option<Version>,
 }
 
 /// An object as the server sent it.
@@ -60,24 +62,26 @@ impl Client {
     pub async fn connect(connection: &Connection) -> Result<Client, ConnectError> {
         let Endpoint { server, default_namespace, source, loaded } = connection.endpoint().await?;
         let api = Api::new(Credential::new(source, loaded), connection.request_timeout);
-        let (mut backoff, give_up) = (Backoff::up_to(Duration::from_secs(1)), Instant::now() + Duration::from_secs(1));
-        while let Err(error) = api.fetch(Call::get("get", "/version".into())).await {
-            if error.is_transient() && Instant::now() < give_up {
-                backoff.wait().await;
-            } else if let Some(cause) = error.unreachable_cause() {
-                return Err(ConnectError::Unreachable { server, cause });
-            } else {
-                break;
-            }
-        }
-        let shared =
-            Arc::new(Shared { discovery: Discovery::default(), catalog: Catalog::default(), default_namespace });
+        let version = greet(&api).await.map_err(|cause| ConnectError::Unreachable { server, cause })?;
+        let (discovery, catalog) = Default::default();
+        let shared = Arc::new(Shared { discovery, catalog, default_namespace, version });
         Ok(Client { shared, api, dry_run: false })
     }
 
     /// The namespace of the kubeconfig's context, or of the pod.
     pub fn default_namespace(&self) -> &str {
         &self.shared.default_namespace
+    }
+
+    /// A warning, if the cluster is older than any on which every feature has been tried.
+    pub(crate) fn age_warning(&self) -> Option<String> {
+        let version = self.shared.version.filter(|version| *version < OLDEST_TRIED)?;
+        Some(format!("Kubernetes {version} is older than {OLDEST_TRIED}, so some features may be missing"))
+    }
+
+    /// Why the cluster cannot give a feature, if it is known that it cannot.
+    pub(crate) fn lacks(&self, feature: Feature) -> Option<String> {
+        self.shared.version?.lacks(feature)
     }
 
     /// A client whose writes the server checks and answers, but does not store.
@@ -171,7 +175,19 @@ impl Client {
             path.extend([when(force, "&force=true"), when(dry_run, "&dryRun=All")]);
         }
         let reply = self.api.fetch(Call { verb: label, method, path, accept: JSON, body }).await;
-        reply.map(Reply).map_err(|error| self.shared.discovery.explain_missing(resource, error.into()))
+        reply
+            .map(Reply)
+            .map_err(|error| self.shared.discovery.explain_missing(resource, self.explain_age(error.into())))
+    }
+
+    /// An old server's refusal to create a Service reads like a passing fault of ours.
+    fn explain_age(&self, failure: Failure) -> Failure {
+        match self.lacks(Feature::ServiceByApply) {
+            Some(message) if failure.message.starts_with("resourceVersion should not be set") => {
+                Failure { kind: FailureKind::Invalid, message, ..failure }
+            }
+            _ => failure,
+        }
     }
 
     /// How the cluster serves a kind. Only the first call for a kind makes a request.

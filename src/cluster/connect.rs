@@ -1,25 +1,19 @@
 //! From a kubeconfig, or a pod's service account, to an HTTP client.
 
-use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{env, fs};
 
-use bytes::Bytes;
-use http_body_util::BodyExt;
-use http_body_util::combinators::UnsyncBoxBody;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use k8s_openapi::jiff::Timestamp;
 use kube::Config;
-use kube::client::{AuthError, Body, ConfigExt};
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use sha2::{Digest, Sha256};
-use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
-use tower::util::BoxCloneSyncService;
-use tower::{BoxError, ServiceBuilder, ServiceExt, service_fn};
 
-pub(super) type Answer = UnsyncBoxBody<Bytes, BoxError>;
-pub(super) type Transport = BoxCloneSyncService<http::Request<Body>, http::Response<Answer>, BoxError>;
+use super::dial::Dialer;
+use super::identity::{self, Identity};
+use super::kubeconfig::{self, Selection};
+use super::proxy::Proxy;
+use super::transport::{Transport, transport};
 
 #[derive(Debug, Clone)]
 pub struct Connection {
@@ -48,15 +42,17 @@ pub(super) struct Endpoint {
 /// Where a credential comes from.
 #[derive(Clone)]
 pub(super) struct Source {
-    /// With the context that was current at the start; none for a pod's service account.
-    kubeconfig: Option<Connection>,
+    /// Its files and the context of the start; none for a pod's service account.
+    kubeconfig: Option<(Vec<PathBuf>, String)>,
     config: Config,
+    proxy: Option<Proxy>,
 }
 
 /// One reading of a credential.
 pub(super) struct Loaded {
     pub transport: Transport,
     pub files: Files,
+    pub expires: Option<Timestamp>,
 }
 
 /// The files of a token or a client certificate, each with a digest of what it held.
@@ -81,117 +77,85 @@ impl Files {
 }
 
 impl Source {
+    fn read(paths: Vec<PathBuf>, selection: Selection) -> Source {
+        Source { kubeconfig: Some((paths, selection.context)), config: selection.config, proxy: selection.proxy }
+    }
+
     /// Reads the credential again, on a thread of its own. The cluster and the context stay those of the start.
     pub async fn load(&self) -> Result<Loaded, String> {
-        let (Source { kubeconfig, mut config }, runtime) = (self.clone(), Handle::current());
+        let mut source = self.clone();
         let read = spawn_blocking(move || {
-            let now = kubeconfig.and_then(|connection| runtime.block_on(connection.source()).ok());
-            if let Some(now) = now.filter(|now| now.config.cluster_url == config.cluster_url) {
-                config.auth_info = now.config.auth_info;
+            let now = source.kubeconfig.as_ref().and_then(|(paths, context)| {
+                kubeconfig::select(kubeconfig::read(paths).ok()?, Some(context), |_| None).ok()
+            });
+            if let Some(now) = now.filter(|now| now.config.cluster_url == source.config.cluster_url) {
+                source.config.auth_info = now.config.auth_info;
             }
-            load(config)
+            source.load_now()
         });
         read.await.map_err(|_| "reading it panicked")?
     }
-}
 
-/// It blocks, since it reads files and may run a credential plugin.
-fn load(mut config: Config) -> Result<Loaded, String> {
-    let user = &mut config.auth_info;
-    let paths = [&user.token_file, &user.client_certificate, &user.client_key];
-    let files = Files::read(paths.into_iter().flatten().map(PathBuf::from));
-    // kube would read the file on the runtime's thread, and prefer a token beside it, which cannot be renewed.
-    if let Some(path) = user.token_file.take() {
-        match fs::read_to_string(&path).as_deref().map(str::trim) {
-            Ok("") | Err(_) if user.token.is_some() => {}
-            Ok("") => return Err(format!("the token file {path} is empty")),
-            Ok(token) => user.token = Some(token.into()),
-            Err(error) => return Err(format!("cannot read the token file {path}: {error}")),
-        }
-    }
-    match transport(config) {
-        Ok(transport) => Ok(Loaded { transport, files }),
-        // What a plugin printed may hold a credential.
-        Err(kube::Error::Auth(AuthError::AuthExecRun { cmd, out })) => {
-            let complaint = String::from_utf8_lossy(&out.stderr);
-            Err(format!("the credential plugin {cmd} failed ({}) {}", out.status, complaint.trim()).trim().into())
-        }
-        Err(kube::Error::Auth(AuthError::AuthExecParse(_))) => {
-            Err("the credential plugin's output is no ExecCredential".into())
-        }
-        Err(error) => Err(error.to_string()),
+    /// It blocks, since it reads files and may run a credential plugin.
+    fn load_now(&self) -> Result<Loaded, String> {
+        let mut config = self.config.clone();
+        let user = &mut config.auth_info;
+        let paths = [&user.token_file, &user.client_certificate, &user.client_key];
+        let files = Files::read(paths.into_iter().flatten().map(PathBuf::from));
+        let Identity { certificate, expires } = identity::settle(user)?;
+        let dialer = Dialer::new(&config, self.proxy.clone(), certificate)?;
+        let transport = transport(config, &dialer).map_err(|error| match error {
+            // What it printed may hold a credential.
+            kube::Error::Auth(kube::client::AuthError::AuthExecRun { cmd, out }) => {
+                format!("the auth-provider's command {cmd} failed ({})", out.status)
+            }
+            error => error.to_string().lines().next().unwrap_or_default().into(),
+        })?;
+        Ok(Loaded { transport, files, expires })
     }
 }
 
 impl Connection {
     /// Reads the configuration on a thread of its own, since that reads files and may run a credential plugin.
     pub(super) async fn endpoint(&self) -> Result<Endpoint, ConnectError> {
-        let (connection, runtime) = (self.clone(), Handle::current());
+        let connection = self.clone();
         let read = spawn_blocking(move || {
-            let source = runtime.block_on(connection.source())?;
-            let config = source.config.clone();
-            let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-            let default_namespace = config.default_namespace.clone();
-            Ok(Endpoint { server, default_namespace, source, loaded: load(config).map_err(ConnectError::Config)? })
+            let source = connection.source()?;
+            let server = source.config.cluster_url.to_string().trim_end_matches('/').to_owned();
+            let default_namespace = source.config.default_namespace.clone();
+            Ok(Endpoint { server, default_namespace, loaded: source.load_now()?, source })
         });
-        read.await.map_err(|error| ConnectError::Config(error.to_string()))?
+        read.await.unwrap_or_else(|error| Err(error.to_string())).map_err(ConnectError::Config)
     }
 
-    async fn source(&self) -> Result<Source, ConnectError> {
-        let refuse = |error: &dyn std::error::Error| {
-            ConnectError::Config(error.to_string().lines().next().unwrap_or_default().into())
-        };
-        let is_named = self.context.is_some() || std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty());
-        let kubeconfig = match self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
-            // A kubeconfig that was asked for never gives way to another cluster.
-            Err(_) if self.kubeconfig.is_none() && !is_named && std::env::var("KUBERNETES_SERVICE_HOST").is_ok() => {
-                return Ok(Source { kubeconfig: None, config: Config::incluster().map_err(|error| refuse(&error))? });
-            }
-            read => read.map_err(|error| refuse(&error))?,
-        };
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let context = self.context.clone().or(kubeconfig.current_context.clone());
-        let config = Config::from_custom_kubeconfig(kubeconfig, &options).await.map_err(|error| refuse(&error))?;
-        Ok(Source { kubeconfig: Some(Connection { context, ..self.clone() }), config })
+    fn source(&self) -> Result<Source, String> {
+        let mut paths = Vec::from_iter(self.kubeconfig.clone());
+        if paths.is_empty() {
+            let listed = env::var_os("KUBECONFIG").unwrap_or_default();
+            paths.extend(env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()));
+        }
+        // A kubeconfig that was asked for never gives way to another cluster.
+        let may_be_pod = paths.is_empty() && self.context.is_none() && env::var("KUBERNETES_SERVICE_HOST").is_ok();
+        if paths.is_empty() {
+            paths.push(env::home_dir().unwrap_or_default().join(".kube/config"));
+        }
+        let merged = kubeconfig::read(&paths);
+        if may_be_pod && !merged.as_ref().is_ok_and(|merged| !merged.clusters.is_empty()) {
+            let config = Config::incluster().map_err(|error| format!("this pod's service account: {error}"))?;
+            return Ok(Source { kubeconfig: None, config, proxy: None });
+        }
+        let selection = kubeconfig::select(merged?, self.context.as_deref(), |name| env::var(name).ok())?;
+        Ok(Source::read(paths, selection))
     }
 }
 
-/// kube's own layers, with TCP_NODELAY, and without its task in between or its retries, which are the queue's to decide.
-pub(crate) fn transport(mut config: Config) -> Result<Transport, kube::Error> {
-    let agent = http::HeaderValue::from_static(concat!("bylaw/", env!("CARGO_PKG_VERSION")));
-    config.headers.push((http::header::USER_AGENT, agent));
-    config.default_retry = false;
-    if config.proxy_url.is_some() && !is_loopback(&config.cluster_url) {
-        let client = kube::Client::try_from(config)?;
-        return Ok(Transport::new(service_fn(move |request| {
-            let client = client.clone();
-            async move { Ok(client.send(request).await?.map(|body| body.map_err(BoxError::from).boxed_unsync())) }
-        })));
-    }
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_keepalive(Some(Duration::from_secs(30)));
-    let http = hyper_util::client::legacy::Builder::new(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        // Less than the 90 s after which the server closes an idle connection.
-        .pool_idle_timeout(Duration::from_secs(80))
-        .http1_max_buf_size(32 * 1024)
-        .build::<_, Body>(config.rustls_https_connector_with_connector(tcp)?);
-    let service = ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
-        .map_err(BoxError::from)
-        .service(http);
-    Ok(Transport::new(
-        service.map_response(|response| response.map(|body| body.map_err(BoxError::from).boxed_unsync())),
-    ))
-}
-
-/// kubectl, too, goes to these directly whatever `HTTPS_PROXY` says.
-fn is_loopback(server: &http::Uri) -> bool {
-    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
-    let by_variable = ["HTTPS_PROXY", "https_proxy"].iter().any(|name| std::env::var_os(name).is_some());
-    by_variable && (host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|ip| ip.is_loopback()))
+/// A transport for a kubeconfig's current context that takes no proxy from the environment, and its namespace. It blocks.
+pub(crate) fn plain_transport(path: &Path) -> Result<(Transport, String), ConnectError> {
+    let load = || {
+        let paths = vec![path.to_owned()];
+        let selection = kubeconfig::select(kubeconfig::read(&paths)?, None, |_| None)?;
+        let source = Source::read(paths, selection);
+        Ok((source.load_now()?.transport, source.config.default_namespace))
+    };
+    load().map_err(ConnectError::Config)
 }

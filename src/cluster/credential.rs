@@ -1,14 +1,16 @@
-//! Keeping the credential fresh. It is read again when the server rejects it, and when its files change.
+//! Keeping the credential fresh. It is read again when the server rejects it, when its files change, and before it expires.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout};
 
 use super::backoff::delay_after;
-use super::connect::{Loaded, Source, Transport};
+use super::connect::{Loaded, Source};
+use super::transport::Transport;
 
 /// How long requests go without a look at the credential's files.
 const CHECK_EVERY: Duration = Duration::from_secs(10);
@@ -64,11 +66,12 @@ impl Credential {
     /// The transport for a request. Now and then this starts a look at the files, which no request waits for.
     pub fn transport(self: &Arc<Self>) -> (Transport, Generation) {
         let (mut current, now) = (self.current.lock(), Instant::now());
-        if now >= current.next_check && !current.loaded.files.is_empty() {
+        if now >= current.next_check && (current.loaded.expires.is_some() || !current.loaded.files.is_empty()) {
             current.next_check = now + CHECK_EVERY;
+            let is_ending = current.loaded.expires.is_some_and(|end| end < Timestamp::now() + 2 * CHECK_EVERY);
             let (credential, files, generation) = (self.clone(), current.loaded.files.clone(), current.generation);
             tokio::spawn(async move {
-                if spawn_blocking(move || files.have_changed()).await.unwrap_or(false) {
+                if is_ending || spawn_blocking(move || files.have_changed()).await.unwrap_or(false) {
                     credential.renew(generation).await;
                 }
             });

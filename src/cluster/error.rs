@@ -33,12 +33,8 @@ impl RequestError {
         matches!(self, RequestError::Connection(cause) if cause.starts_with("received fatal alert"))
     }
 
-    /// Keeps only the deepest cause, since the outer ones just name layers of the client.
-    pub fn connection(mut error: &dyn std::error::Error) -> RequestError {
-        while let Some(cause) = error.source() {
-            error = cause;
-        }
-        RequestError::Connection(error.to_string())
+    pub fn connection(error: &dyn std::error::Error) -> RequestError {
+        RequestError::Connection(deepest_cause(error))
     }
 
     pub fn is_transient(&self) -> bool {
@@ -67,6 +63,14 @@ impl From<RequestError> for Failure {
         };
         Failure::new(FailureKind::Transient, message)
     }
+}
+
+/// The outer ones just name layers of the client.
+pub(super) fn deepest_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(cause) = error.source() {
+        error = cause;
+    }
+    error.to_string()
 }
 
 /// The failure for an answer that cannot be parsed. It gives only a position, since the text may be a Secret.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::leadership::Leadership;
-use crate::cluster::{Backoff, Client, Manner, Scope};
+use crate::cluster::{Backoff, Client, Feature, Manner, Scope};
 use crate::kinds::{self, Kind};
 use crate::object::{Failure, FailureKind, Name, Request, Verb};
 use crate::rule::crd::{self, Crd, installed};
@@ -81,6 +81,10 @@ pub async fn ensure(client: &Client, leadership: &Leadership, rule: &Rule, crd: 
     let mut owes_annotations = false;
     let is_ours = live.is_null() || installed::is_ours(&live);
     if is_ours && !crd.is_installed_as(&live) {
+        let has_rules = |_: &String| crd.schema().to_string().contains(r#""x-kubernetes-validations":"#);
+        if let Some(lack) = client.lacks(Feature::ValidationRules).filter(has_rules) {
+            return Err(CrdError::NotServed(lack));
+        }
         if !crd.allow_breaking {
             let changes = breaking_changes(client, &live, crd).await?;
             if !changes.is_empty() {

@@ -90,6 +90,9 @@ async fn serve(options: Options, set: RuleSet) -> Result<Stop, RunError> {
         failure = servers.failure() => return Ok(Stop::Failure(failure)),
         client = Client::connect(&options.connection) => client?,
     };
+    if let Some(warning) = client.age_warning() {
+        tracing::warn!("{warning}");
+    }
 
     let leadership = Leadership::new(if options.election.is_some() { Role::Standby } else { Role::Leader });
     let (fence, queue) = (Fence::default(), Arc::new(Queue::new(options.workers)));

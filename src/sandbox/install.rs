@@ -9,6 +9,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+/// The latest that conda-forge has.
+const CONDA_ETCD_VERSION: &str = "3.4.16";
+
 const INSTEAD: &str = "Put etcd, kube-apiserver, kube-controller-manager and kubectl in a folder and name it in \
     KUBEBUILDER_ASSETS, or start a cluster another way (kind, minikube) and use `bylaw run`";
 
@@ -86,7 +89,7 @@ fn from_conda(conda: &Path, folder: &Path, prefix: &Path) -> Result<()> {
         .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
         .arg(prefix)
         .args(["kubernetes-server", "kubernetes-client"].map(|package| format!("{package}={KUBERNETES_VERSION}")))
-        .arg("etcd>=3.4.16")
+        .arg(format!("etcd={CONDA_ETCD_VERSION}"))
         .stdin(Stdio::null())
         .stdout(io::stderr())
         .status()

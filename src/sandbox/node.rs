@@ -20,8 +20,9 @@ pub const NEVER_READY_IMAGE: &str = "stand-in/never-ready";
 /// A Job's pod with an image that starts so fails. Any other such pod is never ready.
 pub const FAILING_IMAGE: &str = "stand-in/failing";
 
-/// These would miss the node's heartbeat and the claims' volumes, and undo its reports.
-pub const REPLACED_CONTROLLERS: &[&str] = &["node-lifecycle-controller", "persistentvolume-binder-controller"];
+/// These would miss the node's heartbeat and the claims' volumes, and undo its reports. Every version of
+/// Kubernetes knows them by these, their old names.
+pub const REPLACED_CONTROLLERS: &[&str] = &["nodelifecycle", "persistentvolume-binder"];
 
 const CLAIM: &str = "PersistentVolumeClaim";
 

@@ -7,7 +7,6 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 use ureq::tls::{RootCerts, TlsConfig};
 
@@ -63,9 +62,7 @@ impl Releases {
 }
 
 pub fn trusting(roots: RootCerts) -> TlsConfig {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but kube already links it")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    TlsConfig::builder().unversioned_rustls_crypto_provider(provider).root_certs(roots).build()
+    TlsConfig::builder().unversioned_rustls_crypto_provider(crate::cluster::tls_provider()).root_certs(roots).build()
 }
 
 fn fetch(agent: &ureq::Agent, site: &str, name: &str, checksums: &str, folder: &Path) -> Result<()> {

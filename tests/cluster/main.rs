@@ -8,6 +8,7 @@ mod authoring;
 mod chart_hooks;
 mod chart_takeover;
 mod charts;
+mod connecting;
 mod crds;
 mod credentials;
 mod deletion;

@@ -43,10 +43,11 @@ fn stand_in() -> Image {
         .busybox()
 }
 
-/// Like the Dockerfile's: the program alone, with no shell.
+/// Like the Dockerfile's: the program and the root certificates, with no shell.
 fn bylaw() -> Image {
     Image::new(&[BYLAW], json!({"Entrypoint": ["/bylaw"], "User": "65532:65532"}))
         .program(Path::new(env!("CARGO_BIN_EXE_bylaw")), Path::new("/bylaw"))
+        .tree(Path::new("/etc/ssl/certs/ca-certificates.crt"))
 }
 
 fn nginx() -> Image {

@@ -19,6 +19,7 @@ mod expect;
 #[path = "../../../src/chart/tests/helm.rs"]
 mod helm;
 mod proxy;
+mod relay;
 mod wait;
 mod webhook;
 mod world;
@@ -28,6 +29,7 @@ pub use engine::{Engine, Launch};
 pub use expect::{after_collection, condition, uid};
 pub use helm::command as helm_command;
 pub use proxy::{Call, Fault, Proxy};
+pub use relay::{Handshake, Relay};
 pub use serde_json::{Value, json};
 pub use wait::{eventually, patience, stays, until, within};
 pub use webhook::Webhook;
