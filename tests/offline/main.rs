@@ -20,6 +20,7 @@ mod planning;
 mod properties;
 mod scaffold;
 mod scaffold_charts;
+mod scaffold_manifests;
 mod shipped;
 mod spellings;
 mod stand_in;

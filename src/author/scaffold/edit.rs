@@ -65,11 +65,6 @@ pub fn scalar(text: &str) -> String {
     written.map_or_else(|| Value::from(text).to_string(), |written| written.trim_end().into())
 }
 
-/// Whether a template would take any of this text for its own.
-pub fn has_delimiters(text: &str) -> bool {
-    ["{{", "{%", "{#"].iter().any(|delimiter| text.contains(delimiter))
-}
-
 /// A template that gives this text.
 pub fn literal(text: &str) -> String {
     if !text.contains("{{") && !text.contains("{%") {

@@ -1,14 +1,9 @@
 //! The first files of an operator: a rule, its tests and an example parent.
 
-mod child;
-mod clean;
 mod edit;
 pub(crate) mod helm;
 mod identifier;
-mod import;
-mod names;
-mod settings;
-mod sort;
+mod manifests;
 
 use std::fs;
 use std::io::Write;

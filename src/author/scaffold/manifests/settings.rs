@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::child::Child;
-use super::edit::{self, text};
-use super::identifier::{camel_case, unique};
+use crate::author::scaffold::edit::{self, text};
+use crate::author::scaffold::identifier::{camel_case, unique};
 use crate::kinds;
 use crate::yaml::{Content, Node};
 
@@ -28,11 +28,15 @@ impl Setting {
 
 pub(super) fn lift(children: &mut [Child]) -> Vec<Setting> {
     let mut slots: Vec<(String, String, &mut Node)> = Vec::new();
-    for Child { id, template, .. } in children.iter_mut().filter(|child| kinds::builtin(&child.kind).is_some()) {
-        collect(id, &format!("children.{id}"), "", template, &mut slots);
+    let known = children.iter_mut().filter(|child| kinds::builtin(&child.kind).is_some() && !child.is_finalizing);
+    for Child { id, template, is_autoscaled, .. } in known {
+        let mut own = Vec::new();
+        collect(id, &format!("children.{id}"), "", template, &mut own);
+        slots.extend(own.into_iter().filter(|(_, _, node)| node.as_str().is_some() || !*is_autoscaled));
     }
     let mut images: Vec<Value> = slots.iter().map(|slot| slot.2.to_json()).filter(Value::is_string).collect();
     let counts = slots.len() - images.len();
+    images.sort_by(|a, b| a.as_str().cmp(&b.as_str()));
     images.dedup();
     let mut settings: Vec<Setting> = Vec::new();
     for (owner, path, node) in slots {
@@ -73,7 +77,7 @@ fn collect<'a>(
         Content::Map(entries) => {
             for entry in entries {
                 let path = format!("{path}.{}", entry.key);
-                let is_image = entry.value.as_str().is_some_and(|image| !image.contains(['{', '"', '\\', ' ']));
+                let is_image = entry.value.as_str().is_some_and(is_image_name);
                 match (key, entry.key.as_str()) {
                     ("spec", "replicas") if entry.value.to_json().is_u64() => {
                         slots.push((owner.clone(), path, &mut entry.value));
@@ -84,4 +88,9 @@ fn collect<'a>(
             }
         }
     }
+}
+
+/// A placeholder such as `${IMAGE}` is none.
+fn is_image_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c))
 }
