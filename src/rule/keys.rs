@@ -100,6 +100,7 @@ pub const WATCH: &[Key] = &[
 ];
 
 pub const CRD: &[Key] = &[
+    key("description", Form::String, "What the kind is for, as `kubectl explain` and OLM show it."),
     PLURAL,
     key("scope", Form::OneOf(SCOPES), "Where parents live; Namespaced when absent."),
     key("versions", STRINGS, "Earlier versions, which are still served and are marked as deprecated."),

@@ -118,7 +118,7 @@ pub(super) fn rule(
 
     let mut written = node.to_json();
     let rollout = written.as_object_mut().and_then(|keys| keys.remove("rollout"));
-    let crd = rule.crd.as_ref().map(|crd| &crd.manifest);
+    let crd = rule.crd.as_ref().map(crd::Crd::revised_manifest);
     rule.revision = Digest::of_json(&serde_json::json!([written, imported, crd, steps::spellings(&rule)]));
     rule.digest = Digest::of_json(&serde_json::json!([rule.revision, rollout, steps::selectors(&rule)]));
     (found.errors() == errors).then_some(rule)

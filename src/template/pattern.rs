@@ -26,6 +26,11 @@ impl Pattern {
         Pattern::compile(re2::translate(text)?)
     }
 
+    /// Whether Go takes it, which needs no compiling.
+    pub(crate) fn check(text: &str) -> Result<(), Fault> {
+        re2::translate(text).map(drop)
+    }
+
     pub(super) fn compile(Translation { text, names, size, is_unbounded }: Translation) -> Result<Pattern, Fault> {
         let regex = RegexBuilder::new(&text).dfa_size_limit(SEARCH_MEMORY).build();
         Ok(Pattern { regex: regex.map_err(|_| "it is past the limit on size")?, names, size, is_unbounded })

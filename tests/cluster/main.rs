@@ -51,6 +51,7 @@ mod reporting;
 mod retention;
 mod rollout;
 mod sandbox;
+mod schemas;
 mod scopes;
 mod secrets;
 mod shards;

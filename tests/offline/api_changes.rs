@@ -61,7 +61,6 @@ fn what_cannot_be_made_safe_is_refused_with_its_cause() {
         ("types: {T: {k: string | immutable=true}}, spec: {x: '[]T | listMapKey=k formerly=z'}", "its items"),
         ("spec: {b: string | formerly=a}, validations: [{rule: self == oldSelf}]", "reads all of `spec`"),
         ("spec: {b: string | formerly=a}, validations: [{rule: has(self.a)}]", "not declared"),
-        ("spec: {b: integer | formerly=a}, columns: {A: .spec.a}", "no field `a`"),
         (
             "spec: {b: integer | formerly=a}, status: {c: integer}, scale: {spec: .spec.b, status: .status.c}",
             "autoscalers",

@@ -21,6 +21,7 @@ mod properties;
 mod scaffold;
 mod scaffold_charts;
 mod scaffold_manifests;
+mod schemas;
 mod shipped;
 mod spellings;
 mod stand_in;

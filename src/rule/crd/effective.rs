@@ -3,47 +3,10 @@
 use serde_json::Value;
 
 use super::VALIDATIONS;
+use super::cel::escape;
 use super::path::SpecPath;
 use super::renames::Rename;
 use super::validate::filled_default;
-
-const KEYWORDS: [&str; 21] = [
-    "true",
-    "false",
-    "null",
-    "in",
-    "as",
-    "break",
-    "const",
-    "continue",
-    "else",
-    "for",
-    "function",
-    "if",
-    "import",
-    "let",
-    "loop",
-    "package",
-    "namespace",
-    "return",
-    "var",
-    "void",
-    "while",
-];
-
-/// The identifier by which the API server lets CEL read a field, if there is one.
-pub(super) fn escape(key: &str) -> Option<String> {
-    let is_readable = key.chars().all(|c| c.is_ascii_alphanumeric() || "_.-/".contains(c))
-        && key.starts_with(|c: char| !c.is_ascii_digit());
-    is_readable.then(|| match KEYWORDS.contains(&key) {
-        true => format!("__{key}__"),
-        false => key
-            .replace("__", "__underscores__")
-            .replace('.', "__dot__")
-            .replace('-', "__dash__")
-            .replace('/', "__slash__"),
-    })
-}
 
 /// Whether a validation in this schema, at any depth, reads `oldSelf`.
 pub(super) fn compares_with_old(schema: &Value) -> bool {
@@ -68,7 +31,7 @@ impl Root {
     }
 
     /// Whether a value is stored there.
-    fn has(self, path: &SpecPath) -> String {
+    pub fn has(self, path: &SpecPath) -> String {
         path.steps().map(|step| format!("has({})", self.read(&step))).collect::<Vec<_>>().join(" && ")
     }
 }

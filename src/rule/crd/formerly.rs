@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::effective::{compares_with_old, escape};
+use super::cel::escape;
+use super::effective::compares_with_old;
 use super::path::SpecPath;
 use super::renames::Rename;
 use super::validate::filled_default;

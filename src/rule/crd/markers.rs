@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::field::{Field, default_to};
 use super::formerly::Marker;
-use super::{DURATION, MAX_DURATION_LENGTH, VALIDATIONS, apply_defaults, cel, validate};
+use super::validate::{filled_default, validate_default};
+use super::{DURATION, IMMUTABLE, INT_OR_STRING, MAX_DURATION_LENGTH, VALIDATIONS, cel, validate};
 use crate::template::Pattern;
 use crate::yaml::{self, Diagnostic, Diagnostics, Place, Source, suggest};
 
@@ -18,16 +19,21 @@ const MARKERS: &[(&str, &[&str])] = &[
     ("maximum", &["integer", "number"]),
     ("immutable", &[]),
     ("pattern", &["string"]),
-    ("minLength", &["string"]),
-    ("maxLength", &["string"]),
+    ("minLength", &["string", "intOrString"]),
+    ("maxLength", &["string", "intOrString"]),
     ("uniqueItems", &["array"]),
     ("minItems", &["array"]),
     ("maxItems", &["array"]),
+    ("minProperties", &["object"]),
+    ("maxProperties", &["object"]),
     ("listType", &["array"]),
     ("listMapKey", &["array"]),
     ("validation", &[]),
     ("formerly", &[]),
 ];
+
+const RANGES: [(&str, &str); 4] =
+    [("minimum", "maximum"), ("minLength", "maxLength"), ("minItems", "maxItems"), ("minProperties", "maxProperties")];
 
 /// One `name=value`.
 pub(crate) struct Written<'a> {
@@ -58,10 +64,12 @@ pub(super) fn apply(written: &str, field: &mut Field, place: &Place, found: &mut
             found.push(Diagnostic::error(&at, format!("unknown marker `{name}`")).help(help));
             continue;
         };
-        if !types.is_empty() && !types.iter().any(|kind| field.schema["type"] == *kind) {
+        let kind =
+            if field.schema[INT_OR_STRING] == true { Some("intOrString") } else { field.schema["type"].as_str() };
+        if !types.is_empty() && !kind.is_some_and(|kind| types.contains(&kind)) {
             let help = format!(
                 "it is for a field of type {}",
-                types.join(" or ").replace("array", "list").replace("number", "float")
+                types.join(" or ").replace("array", "list").replace("number", "float").replace("object", "map")
             );
             found.push(Diagnostic::error(&at, format!("this field cannot have `{name}`")).help(help));
         } else if let Err(help) = set(name, value, field, &at) {
@@ -74,18 +82,30 @@ pub(super) fn apply(written: &str, field: &mut Field, place: &Place, found: &mut
         }
     }
     let schema = &field.schema;
-    for (low, high) in [("minimum", "maximum"), ("minLength", "maxLength"), ("minItems", "maxItems")] {
-        if schema[low].as_f64().zip(schema[high].as_f64()).is_some_and(|(low, high)| low > high) {
-            found.push(
-                Diagnostic::error(&place.find(low), format!("`{low}` is above `{high}`"))
-                    .help("no value could pass; swap them"),
-            );
-        }
-    }
+    warn_of_contradictions(&markers, schema, place, found);
     if schema["x-kubernetes-list-type"] == "map" && schema.get("x-kubernetes-list-map-keys").is_none() {
         found.push(
             Diagnostic::error(&place.find("listType"), "`listType=map` needs a key").help("add `listMapKey=name`"),
         );
+    }
+}
+
+/// The server accepts these, but they do not do what they say.
+fn warn_of_contradictions(markers: &[Written], schema: &Value, place: &Place, found: &mut Diagnostics) {
+    let mut warn = |name, message: String, help| found.push(Diagnostic::warning(&place.find(name), message).help(help));
+    let written = |name| markers.iter().find(|marker| marker.name == name);
+    for (low, high) in RANGES {
+        if schema[low].as_f64().zip(schema[high].as_f64()).is_some_and(|(low, high)| low > high) {
+            warn(low, format!("`{low}` is above `{high}`"), "no value could pass; swap them");
+        }
+    }
+    if written("uniqueItems").is_some_and(|it| it.value == "true") && schema["x-kubernetes-list-type"] == "atomic" {
+        warn("uniqueItems", "`listType=atomic` undoes `uniqueItems`".into(), "only a set is kept unique; drop one");
+    }
+    let default = written("default").and_then(|_| filled_default(schema));
+    if let Some(fault) = default.and_then(|default| validate(schema, &default).into_iter().next()) {
+        let message = format!("the default is not valid in a parent: {}", fault.trim_start_matches([':', '.', ' ']));
+        warn("default", message, "the server would refuse each parent that leaves this field out");
     }
 }
 
@@ -137,9 +157,13 @@ pub(crate) fn split<'a>(mut rest: &'a str, place: &Place) -> Result<Vec<Written<
 
 /// The length of the words that go on a value without quotes, as they do in schemas that were written for kro.
 fn loose_words(text: &str) -> usize {
-    let is_loose = |word: &&str| !word.contains(['=', '|']) && MARKERS.iter().all(|(name, _)| *name != word.trim());
-    let length = text.split_inclusive(char::is_whitespace).take_while(is_loose).map(str::len).sum();
-    text[..length].trim_end().len()
+    let length = text.split_inclusive(char::is_whitespace).take_while(|word| !word.contains(['=', '|'])).map(str::len);
+    let words = text[..length.sum()].trim_end();
+    // A marker's name at the end has more likely lost its value.
+    match words.rsplit_once(char::is_whitespace) {
+        Some((before, last)) if MARKERS.iter().any(|(name, _)| *name == last) => before.trim_end().len(),
+        _ => words.len(),
+    }
 }
 
 fn read_yaml(text: &str) -> Option<Value> {
@@ -161,11 +185,11 @@ fn set(name: &str, value: &str, field: &mut Field, place: &Place) -> Result<(), 
         }
         "description" => schema[name] = value.into(),
         "minimum" | "maximum" => schema[name] = number(value)?,
-        "minLength" | "maxLength" | "minItems" | "maxItems" => {
+        "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties" => {
             schema[name] = value.parse::<u32>().map_err(|_| "write a whole number")?.into();
         }
         "pattern" => {
-            Pattern::new(value).map_err(|fault| format!("write a regular expression in RE2's syntax; {fault}"))?;
+            Pattern::check(value).map_err(|fault| format!("write a regular expression in RE2's syntax; {fault}"))?;
             schema[name] = value.into();
         }
         "enum" => {
@@ -184,10 +208,10 @@ fn set(name: &str, value: &str, field: &mut Field, place: &Place) -> Result<(), 
             schema[name] =
                 choices.map(|it| if is_text { Ok(it.into()) } else { number(it) }).collect::<Result<_, _>>()?;
         }
-        "immutable" if flag()? => add_validation(schema, "self == oldSelf", Some("this field cannot be changed")),
+        "immutable" if flag()? => add_validation(schema, "self == oldSelf", Some(IMMUTABLE)),
         "validation" => add_validation(schema, value, None),
         "uniqueItems" if flag()? => {
-            if matches!(schema["items"]["type"].as_str(), Some("object" | "array")) {
+            if schema["items"]["type"] == "object" {
                 return Err("for a list of maps write `listType=map listMapKey=name`".into());
             }
             schema["x-kubernetes-list-type"] = "set".into();
@@ -228,12 +252,11 @@ fn set_default(schema: &mut Value, text: &str) -> Result<(), String> {
         None => text.parse::<i64>().map_or_else(|_| text.into(), Value::from),
         Some(_) => read_yaml(text).ok_or("write a value of the field's type")?,
     };
-    let mut filled = default.clone();
-    apply_defaults(schema, &mut filled);
-    if let Some(fault) = validate(schema, &filled).first() {
+    default_to(schema, default);
+    if let Some(fault) = validate_default(schema, &schema["default"]).first().cloned() {
+        schema.as_object_mut().map(|keys| keys.remove("default"));
         return Err(format!("the default must be valid: {}", fault.trim_start_matches([':', '.', ' '])));
     }
-    default_to(schema, default);
     Ok(())
 }
 

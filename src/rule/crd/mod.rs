@@ -3,8 +3,10 @@
 pub(crate) mod cel;
 mod effective;
 mod field;
+mod formats;
 mod formerly;
 mod guard;
+mod immutable;
 pub mod installed;
 pub(crate) mod markers;
 mod note;
@@ -14,6 +16,7 @@ mod rename_guard;
 mod renames;
 mod rewrite;
 mod served;
+pub(super) mod server;
 mod simple;
 mod successor;
 mod validate;
@@ -41,6 +44,12 @@ const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 const DURATION: &str = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h|d|w))+$";
 const MAX_DURATION_LENGTH: u32 = 64;
 const VALIDATIONS: &str = "x-kubernetes-validations";
+const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
+const EMBEDDED: &str = "x-kubernetes-embedded-resource";
+/// An embedded resource has these, whether or not they are declared.
+const RESOURCE_FIELDS: [&str; 3] = ["apiVersion", "kind", "metadata"];
+/// The message of the rule that the marker `immutable` writes.
+const IMMUTABLE: &str = "this field cannot be changed";
 
 #[derive(Debug)]
 pub struct Crd {

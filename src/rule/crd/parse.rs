@@ -6,8 +6,8 @@ use super::field::default_to;
 use super::note::Note;
 use super::renames::Renames;
 use super::{
-    Crd, DIGEST_ANNOTATION, PRESERVE, VALIDATIONS, apply_defaults, cel, markers, served, simple, validate, versions,
-    views,
+    Crd, DIGEST_ANNOTATION, PRESERVE, VALIDATIONS, apply_defaults, cel, immutable, markers, served, simple, validate,
+    versions, views,
 };
 use crate::kinds::{self, Kind, Shape};
 use crate::object::digest::{Digest, hex};
@@ -51,10 +51,14 @@ pub(in crate::rule) fn parse(
     section.entries("types", found).iter().for_each(|entry| types.check(entry, found));
     let (mut written, spec_required) = spec(section, &mut types, found);
     let placed = types.formerly.renames(&mut written, found);
+    if section.get("openAPI").is_none() {
+        immutable::forbid_removal(&mut written, section.place("spec"), found);
+    }
     let (served, note) = served::schema(&written, &placed, found);
+    let description = section.string("description", found).map(str::trim).filter(|text| !text.is_empty());
     let mut schema = json!({
         "type": "object",
-        "description": format!("A {}, kept by bylaw.", kind.name),
+        "description": description.map_or_else(|| format!("A {}, kept by bylaw.", kind.name), String::from),
         "properties": {
             "apiVersion": {"type": "string"},
             "kind": {"type": "string"},

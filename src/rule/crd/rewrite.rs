@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::effective::{Effective, Root, Source, Sources, escape, literal};
+use super::cel::escape;
+use super::effective::{Effective, Root, Source, Sources, literal};
 use super::path::SpecPath;
 
 /// How many copies of a rule its lists and maps may call for.

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::VALIDATIONS;
-use super::effective::{Effective, Root, compares_with_old, escape};
+use super::cel::escape;
+use super::effective::{Effective, Root, compares_with_old};
 use super::formerly::{Placed, UNREADABLE_NAME};
 use super::markers::push;
 use super::note::Note;

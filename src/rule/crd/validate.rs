@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::cel::{is_within_limits, on_large_stack};
-use super::{PRESERVE, VALIDATIONS};
+use super::cel::{Old, broken_rules};
+use super::{EMBEDDED, INT_OR_STRING, PRESERVE, RESOURCE_FIELDS, formats};
 use crate::object::json;
 use crate::template::Pattern;
 use crate::yaml::suggest;
@@ -40,27 +40,36 @@ pub(super) fn filled_default(schema: &Value) -> Option<Value> {
 
 /// Each fault of a defaulted value, as `.path: what is wrong`.
 pub fn validate(schema: &Value, value: &Value) -> Vec<String> {
-    let mut faults = Vec::new();
-    let mut has_rules = false;
-    check(schema, value, "", &mut faults, &mut has_rules);
-    if faults.is_empty() && has_rules {
-        let broken = on_large_stack(|| kube_cel::validate(schema, value, None).err().map(|errors| errors.into_vec()));
-        for error in broken.flatten().unwrap_or_default() {
-            // What only this CEL engine cannot do is left to the API server.
-            if matches!(error.kind, kube_cel::ErrorKind::ValidationFailure | kube_cel::ErrorKind::EvaluationError) {
-                faults.push(format!(".{}: {}", error.field_path, error.message));
-            }
-        }
-    }
-    faults
+    faults_of(schema, value, Subject::Object)
 }
 
-fn check(schema: &Value, value: &Value, path: &str, faults: &mut Vec<String>, has_rules: &mut bool) {
+/// The same for a default, which the server does not check for duplicates, or for being an integer or a string.
+pub(super) fn validate_default(schema: &Value, default: &Value) -> Vec<String> {
+    faults_of(schema, default, Subject::Default)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Subject {
+    Object,
+    Default,
+    /// One of `anyOf` or its like, which names only the fields that it narrows.
+    Branch,
+}
+
+fn faults_of(schema: &Value, value: &Value, subject: Subject) -> Vec<String> {
+    let mut faults = Vec::new();
+    check(schema, value, "", subject, &mut faults);
+    if faults.is_empty() { broken_rules(schema, value, Old::Absent) } else { faults }
+}
+
+fn check(schema: &Value, value: &Value, path: &str, subject: Subject, faults: &mut Vec<String>) {
     let integer =
         value.is_i64() || value.as_f64().is_some_and(|number| number.fract() == 0.0 && number.abs() < 2f64.powi(53));
     let (typed, wanted) = match schema["type"].as_str() {
         _ if value.is_null() && schema["nullable"] == true => return,
-        _ if schema["x-kubernetes-int-or-string"] == true => (integer || value.is_string(), "an integer or a string"),
+        _ if schema[INT_OR_STRING] == true && subject != Subject::Default => {
+            (integer || value.is_string(), "an integer or a string")
+        }
         Some("string") => (value.is_string(), "a string"),
         Some("integer") => (integer, "an integer"),
         Some("number") => (value.is_number(), "a number"),
@@ -72,14 +81,17 @@ fn check(schema: &Value, value: &Value, path: &str, faults: &mut Vec<String>, ha
     if !typed {
         return faults.push(format!("{path}: must be {wanted}, not {}", json::describe(value)));
     }
-    let mut rules =
-        schema[VALIDATIONS].as_array().into_iter().flatten().filter_map(|it| it["rule"].as_str()).peekable();
-    *has_rules |= rules.peek().is_some() && rules.all(is_within_limits);
+    if subject == Subject::Object && has_duplicates(schema, value) {
+        faults.push(format!("{path}: has the same item twice"));
+    }
+    if !value.is_null() {
+        faults.extend(branch_fault(schema, value, path));
+    }
     faults.extend(constraints(schema, value).into_iter().map(|fault| format!("{path}: {fault}")));
     match value {
         Value::Array(items) => {
             for (index, item) in items.iter().enumerate() {
-                check(&schema["items"], item, &format!("{path}[{index}]"), faults, has_rules);
+                check(&schema["items"], item, &format!("{path}[{index}]"), subject, faults);
             }
         }
         Value::Object(entries) => {
@@ -92,8 +104,10 @@ fn check(schema: &Value, value: &Value, path: &str, faults: &mut Vec<String>, ha
                     schema["properties"].get(name).or(schema.get("additionalProperties")),
                     schema["properties"].as_object(),
                 ) {
-                    (Some(field), _) => check(field, value, &format!("{path}.{name}"), faults, has_rules),
-                    (None, Some(fields)) if schema[PRESERVE] != true => {
+                    (Some(Value::Bool(false)), _) => faults.push(format!("{path}.{name}: is not allowed")),
+                    (Some(field), _) => check(field, value, &format!("{path}.{name}"), subject, faults),
+                    _ if schema[EMBEDDED] == true && RESOURCE_FIELDS.contains(&name.as_str()) => {}
+                    (None, Some(fields)) if schema[PRESERVE] != true && subject != Subject::Branch => {
                         faults.push(format!(
                             "{path}.{name}: is not declared; {}",
                             suggest(name, fields.keys().map(String::as_str))
@@ -127,8 +141,9 @@ fn constraints(schema: &Value, value: &Value) -> Vec<String> {
             }
         }
     }
-    if let Some(choices) =
-        schema["enum"].as_array().filter(|choices| !choices.iter().any(|choice| json::same(choice, value)))
+    if let Some(choices) = schema["enum"]
+        .as_array()
+        .filter(|choices| !choices.is_empty() && !choices.iter().any(|choice| json::same(choice, value)))
     {
         faults.push(format!("must be one of {}", choices.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")));
     }
@@ -137,14 +152,51 @@ fn constraints(schema: &Value, value: &Value) -> Vec<String> {
     {
         faults.push(format!("must match {pattern}"));
     }
-    if let (Some(items), Some("set" | "map")) = (value.as_array(), schema["x-kubernetes-list-type"].as_str()) {
-        let identity = |item: &Value| match schema["x-kubernetes-list-map-keys"].as_array() {
-            Some(keys) => keys.iter().filter_map(Value::as_str).map(|key| item[key].to_string()).collect(),
-            None => vec![item.to_string()],
-        };
-        if items.iter().map(identity).collect::<std::collections::HashSet<_>>().len() < items.len() {
-            faults.push("has the same item twice".into());
+    if let Some((format, text)) = schema["format"].as_str().zip(value.as_str())
+        && !formats::is_valid(format, text)
+    {
+        faults.push(format!("must have the format {format}"));
+    }
+    if let Some((number, factor)) = value.as_f64().zip(schema["multipleOf"].as_f64()) {
+        // The server cuts the factor off for a whole number, and allows for rounding among others.
+        let used = if value.is_i64() { factor.trunc() } else { factor };
+        let (ratio, slack) = (number / used, if value.is_i64() { 0.0 } else { 1e-9 });
+        if used <= 0.0 || (ratio - ratio.round()).abs() > slack * ratio.abs() {
+            faults.push(format!("must be a multiple of {used}"));
         }
     }
     faults
+}
+
+fn has_duplicates(schema: &Value, value: &Value) -> bool {
+    let (Some(items), Some("set" | "map")) = (value.as_array(), schema["x-kubernetes-list-type"].as_str()) else {
+        return false;
+    };
+    let identity = |item: &Value| match schema["x-kubernetes-list-map-keys"].as_array() {
+        Some(keys) => keys.iter().filter_map(Value::as_str).map(|key| item[key].to_string()).collect(),
+        None => vec![item.to_string()],
+    };
+    items.iter().map(identity).collect::<std::collections::HashSet<_>>().len() < items.len()
+}
+
+/// What is wrong by `allOf`, `anyOf`, `oneOf` or `not`.
+fn branch_fault(schema: &Value, value: &Value, path: &str) -> Option<String> {
+    let fault = |branch: &Value| {
+        let mut faults = Vec::new();
+        check(branch, value, path, Subject::Branch, &mut faults);
+        faults.into_iter().next()
+    };
+    let passing = |key: &str| {
+        let branches = json::items(&schema[key]);
+        (!branches.is_empty()).then(|| branches.iter().filter(|branch| fault(branch).is_none()).count())
+    };
+    if passing("anyOf") == Some(0) {
+        Some(format!("{path}: must pass at least one schema of `anyOf`"))
+    } else if passing("oneOf").is_some_and(|count| count != 1) {
+        Some(format!("{path}: must pass exactly one schema of `oneOf`"))
+    } else if schema["not"].is_object() && fault(&schema["not"]).is_none() {
+        Some(format!("{path}: must not pass the schema of `not`"))
+    } else {
+        json::items(&schema["allOf"]).iter().find_map(fault)
+    }
 }

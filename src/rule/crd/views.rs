@@ -11,13 +11,13 @@ use crate::rule::section::Section;
 use crate::template::JsonPath;
 use crate::yaml::{Diagnostic, Diagnostics, Entry, Node, suggest};
 
-/// The schema at a written path, as far as it can be told; an undeclared field is reported.
+/// The schema at a written path, as far as it can be told; an undeclared field gets a warning.
 fn schema_at<'a>(node: &Node, mut schema: &'a Value, found: &mut Diagnostics) -> Option<&'a Value> {
     for segment in node.as_str()?.parse::<FieldPath>().ok()?.0 {
         schema = match (&segment, schema["properties"].as_object()) {
             (Segment::Key(key), Some(fields)) if schema[PRESERVE] != true => {
                 found.keep(fields.get(key).ok_or_else(|| {
-                    Diagnostic::error(&node.place.find(key), format!("the parent has no field `{key}` there"))
+                    Diagnostic::warning(&node.place.find(key), format!("the parent has no field `{key}` there"))
                         .help(suggest(key, fields.keys().map(String::as_str)))
                 }))?
             }
@@ -55,7 +55,7 @@ pub(super) fn columns(section: &Section, schema: &Value, renames: &[Rename], fou
     for Entry { key, value, .. } in written {
         let Some(path) = found.keep(value.string()) else { continue };
         if let Err(message) = path.parse::<JsonPath>() {
-            found.push(Diagnostic::error(&value.place, message).help("write it like `.spec.size`"));
+            found.push(Diagnostic::warning(&value.place, message).help("write it like `.spec.size`"));
         }
         let kind = schema_at(value, schema, found).and_then(|field| field["type"].as_str());
         columns.push(column(
@@ -77,15 +77,16 @@ pub(super) fn columns(section: &Section, schema: &Value, renames: &[Rename], fou
 pub(super) fn subresources(section: &Section, schema: &Value, renames: &[Rename], found: &mut Diagnostics) -> Value {
     let mut subresources = json!({"status": {}});
     let Some(scale) = section.section("scale", keys::SCALE, found) else { return subresources };
-    for (key, name, root) in [
-        ("spec", "specReplicasPath", ".spec."),
-        ("status", "statusReplicasPath", ".status."),
-        ("selector", "labelSelectorPath", ".s"),
+    for (key, name, roots) in [
+        ("spec", "specReplicasPath", &[".spec."][..]),
+        ("status", "statusReplicasPath", &[".status."]),
+        ("selector", "labelSelectorPath", &[".spec.", ".status."]),
     ] {
         let Some((node, path)) = scale.get(key).zip(scale.string(key, found).map(dotted)) else { continue };
         let kind = schema_at(node, schema, found).and_then(|field| field["type"].as_str());
         let wanted = if key == "selector" { "string" } else { "integer" };
-        if !path.starts_with(root) || kind.is_some_and(|kind| kind != wanted) {
+        let is_rooted = roots.iter().any(|root| path.starts_with(root));
+        if !is_rooted || kind.is_some_and(|kind| kind != wanted) {
             let example = if key == "spec" {
                 ".spec.size"
             } else if key == "status" {
@@ -93,8 +94,10 @@ pub(super) fn subresources(section: &Section, schema: &Value, renames: &[Rename]
             } else {
                 ".status.selector"
             };
+            // The server looks only at how the path starts.
+            let report = if is_rooted { Diagnostic::warning } else { Diagnostic::error };
             found.push(
-                Diagnostic::error(&node.place, format!("`scale.{key}` cannot be this path"))
+                report(&node.place, format!("`scale.{key}` cannot be this path"))
                     .help(format!("name a field of type {wanted}, such as `{example}`")),
             );
         }

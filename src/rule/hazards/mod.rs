@@ -20,6 +20,7 @@ pub(crate) fn diagnose(set: &RuleSet) -> Vec<Diagnostic> {
         if let Some(rule) = set.rules.iter().find(|rule| is_written_in(rule, &document)) {
             unnamed(rule, &document).into_iter().for_each(|warning| found.push(warning));
             children::check(rule, &document, &mut found);
+            rule.crd.iter().for_each(|crd| super::crd::server::check(crd, &document, &mut found));
             charts::check(rule, &mut found);
             statuses::check(rule, &set.rules, &mut found);
             patches::check(rule, &mut found);

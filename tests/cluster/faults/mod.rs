@@ -8,7 +8,7 @@ mod admission;
 mod backup;
 mod composed;
 mod deletions;
-mod dice;
+pub mod dice;
 mod edits;
 mod engines;
 mod ledger;

@@ -1,0 +1,250 @@
+# Schemas on which `check` must agree with the API server, whichever the verdict.
+
+# Each is one field of an `openAPI`.
+fields:
+  - {}
+  - null
+  - string
+  - {description: no type}
+  - {x-kubernetes-preserve-unknown-fields: true}
+  - {type: object, x-kubernetes-preserve-unknown-fields: false}
+  - {type: array}
+  - {type: array, items: {}}
+  - {type: array, items: [{type: string}]}
+  - {type: array, items: {type: string}, uniqueItems: true}
+  - {type: array, items: {type: string}, uniqueItems: false}
+  - {type: string, items: {type: string}}
+  - {type: string, properties: {b: {type: string}}}
+  - {type: string, required: true}
+  - {type: object, required: [missing]}
+  - {type: string, maxLenght: 1}
+  - {type: array, items: {type: string, maxLenght: 1}}
+  - {type: object, additionalProperties: {type: string, const: a}}
+  - {type: string, const: a}
+  - {type: string, readOnly: true}
+  - {type: string, x-order: 1}
+  - {type: string, title: a, example: 1, externalDocs: {url: a}}
+  - {type: string, maxLength: "1"}
+  - {type: string, maxLength: 1.5}
+  - {type: string, maxLength: -1}
+  - {type: string, description: 1}
+  - {type: string, minimum: 1, enum: [1, 2]}
+  - {type: string, enum: a}
+  - {type: string, enum: []}
+  - {type: string, format: unheard-of, default: a}
+  - {type: integer, exclusiveMinimum: 1}
+  - {type: integer, minimum: 2, maximum: 1}
+  - {type: integer, multipleOf: 0}
+  - {type: string, $ref: "#/definitions/a"}
+  - {type: string, id: a}
+  - {type: string, $schema: a}
+  - {type: object, definitions: {b: {type: string}}}
+  - {type: object, patternProperties: {b: {type: string}}}
+  - {type: object, dependencies: {b: [c]}}
+  - {type: object, dependencies: {}}
+  - {type: array, items: {type: string}, additionalItems: false}
+  - {type: object, properties: {b: {type: string}}, additionalProperties: {type: string}}
+  - {type: object, properties: {b: {type: string}}, additionalProperties: false}
+  - {type: object, properties: {b: {type: string}}, additionalProperties: true}
+  - {type: object, additionalProperties: false}
+  - {type: object, additionalProperties: {}}
+  - {type: object, additionalProperties: string}
+  - {type: object, properties: {metadata: {type: string}}}
+  - {type: string, pattern: "(?=a)"}
+  - {type: string, pattern: '(a)\1'}
+  - {type: string, pattern: "a{1001}"}
+  - {type: string, pattern: "a{,3}[[]"}
+  - {type: string, pattern: '\Qa(\E\pL{1000}\z'}
+  - {type: string, pattern: 'a\Z'}
+  - {type: string, pattern: "(?<name>a)"}
+  - {type: string, pattern: "(?x)a"}
+  - {type: string, pattern: "a++"}
+  - {type: string, pattern: '[\w-.]'}
+  - {type: string, pattern: '\u0041'}
+  - {type: string, anyOf: [{pattern: "("}]}
+  - {x-kubernetes-int-or-string: true}
+  - {x-kubernetes-int-or-string: true, type: string}
+  - {x-kubernetes-int-or-string: true, x-kubernetes-preserve-unknown-fields: true}
+  - {x-kubernetes-int-or-string: true, anyOf: [{type: string}, {type: integer}]}
+  - {x-kubernetes-int-or-string: true, allOf: [{anyOf: [{type: integer}, {type: string}]}, {maxLength: 3}]}
+  - {anyOf: [{type: integer}, {type: string}]}
+  - {type: string, anyOf: [{type: integer}, {type: string}]}
+  - {type: string, oneOf: [{type: string}]}
+  - {type: string, allOf: [{description: a}]}
+  - {type: string, not: {default: a}}
+  - {type: string, allOf: [{x-kubernetes-validations: [{rule: "true"}]}]}
+  - {type: object, oneOf: [{properties: {undeclared: {maxLength: 1}}}]}
+  - {type: object, oneOf: [{properties: {metadata: {}}}]}
+  - {type: object, oneOf: [{additionalProperties: false}]}
+  - {type: object, oneOf: [{additionalProperties: true}]}
+  - {type: object, x-kubernetes-embedded-resource: true}
+  - {x-kubernetes-embedded-resource: true, x-kubernetes-preserve-unknown-fields: true}
+  - {type: object, x-kubernetes-embedded-resource: true, properties: {kind: {type: integer}}}
+  - {type: object, x-kubernetes-embedded-resource: true, properties: {b: {type: string}}, default: {b: a}}
+  - {type: object, x-kubernetes-embedded-resource: true, properties: {b: {type: string}}, default: {apiVersion: v1, kind: A}}
+  - {type: object, x-kubernetes-embedded-resource: true, properties: {b: {type: string}}, x-kubernetes-validations: [{rule: self.metadata.name == self.kind}]}
+  - {type: object, x-kubernetes-embedded-resource: true, properties: {b: {type: string}}, x-kubernetes-validations: [{rule: has(self.metadata.labels)}]}
+  - {type: string, x-kubernetes-list-type: set}
+  - {type: string, x-kubernetes-map-type: atomic}
+  - {type: object, x-kubernetes-map-type: whole}
+  - {type: array, items: {type: string}, x-kubernetes-list-type: bag}
+  - {type: array, items: {type: object}, x-kubernetes-list-type: set}
+  - {type: array, items: {type: object, x-kubernetes-map-type: atomic}, x-kubernetes-list-type: set}
+  - {type: array, items: {type: array, items: {type: string}}, x-kubernetes-list-type: set}
+  - {type: array, items: {type: string, nullable: true}, x-kubernetes-list-type: set}
+  - {type: array, items: {type: string}, x-kubernetes-list-type: set, default: [a, a]}
+  - {type: array, items: {type: object}, x-kubernetes-list-type: map}
+  - {type: array, items: {type: string}, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [k]}
+  - {type: array, items: {type: object}, x-kubernetes-list-map-keys: [k]}
+  - {type: array, items: {type: object, properties: {k: {type: string}}}, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [k]}
+  - {type: array, items: {type: object, properties: {k: {type: string, default: a}}}, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [k]}
+  - {type: array, items: {type: object, properties: {k: {type: string, default: a}}}, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [k, k]}
+  - {type: array, items: {type: object, required: [k], properties: {k: {type: object}}}, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [k]}
+  - {type: string, default: 1}
+  - {x-kubernetes-int-or-string: true, default: true}
+  - {x-kubernetes-int-or-string: true, anyOf: [{type: integer}, {type: string}], default: true}
+  - {type: string, default: null}
+  - {type: integer, default: 1.0}
+  - {type: integer, default: 1.5}
+  - {type: integer, format: int32, default: 3000000000}
+  - {type: integer, multipleOf: 2, default: 3}
+  - {type: number, multipleOf: 0.1, default: 0.3}
+  - {type: number, multipleOf: 0.5, default: 0.3}
+  - {type: integer, minimum: 1, exclusiveMinimum: true, default: 1}
+  - {type: string, maxLength: 1, default: é}
+  - {type: string, enum: [a], default: b}
+  - {type: string, format: date, default: "2030-02-30"}
+  - {type: string, format: date-time, default: "2030-01-01"}
+  - {type: string, format: date-time, default: "2030-01-01T10:00:00.5+01:00"}
+  - {type: string, format: duration, default: soon}
+  - {type: string, format: duration, default: 3 days}
+  - {type: string, format: byte, default: "a b"}
+  - {type: string, format: byte, default: YQ==}
+  - {type: string, format: ipv4, default: 1.2.3}
+  - {type: string, format: ipv4, default: 01.2.3.4}
+  - {type: string, format: cidr, default: 10.0.0.0/33}
+  - {type: string, format: uuid, default: a}
+  - {type: string, format: email, default: a}
+  - {type: string, format: uri, default: example.com}
+  - {type: string, format: hostname, default: a b}
+  - {type: string, format: k8s-short-name, default: A}
+  - {type: string, format: hostname, default: my-host}
+  - {type: string, format: hostname, default: a-host.example.com}
+  - {type: string, format: hostname, default: 10.0.0.1}
+  - {type: string, format: duration, default: 3 years}
+  - {type: string, format: date-time, default: "2030-01-01T10:00:00+0100"}
+  - {type: string, format: byte, default: ""}
+  - {type: string, format: uuid4, default: 123e4567-e89b-12d3-a456-426614174000}
+  - {type: string, format: mac, default: "00:00:5e:00:53:01"}
+  - {type: string, format: hexcolor, default: red}
+  - {type: string, format: uri, default: "1:a"}
+  - {type: string, enum: [], default: a}
+  - {type: integer, minimum: 0.5, default: 1}
+  - {type: number, minimum: 0.5, default: 1}
+  - {type: number, multipleOf: 0.5, default: 1}
+  - {type: number, multipleOf: 0.5, default: 1.5}
+  - {type: integer, x-kubernetes-validations: [{rule: self > 0}, {rule: self > 0, message: a}]}
+  - {type: array, items: {type: integer, x-kubernetes-validations: [{rule: self > 0}, {rule: self > 0}]}}
+  - {type: object, properties: {}, additionalProperties: {type: integer}, x-kubernetes-validations: [{rule: self.b > 0}]}
+  - {type: string, externalDocs: {link: a}}
+  - {type: object, x-kubernetes-embedded-resource: true, x-kubernetes-preserve-unknown-fields: true, default: {apiVersion: a/b/c, kind: A}}
+  - {type: object, x-kubernetes-embedded-resource: true, x-kubernetes-preserve-unknown-fields: true, default: {apiVersion: v1, kind: A, metadata: {name: a/b}}}
+  - {type: object, x-kubernetes-embedded-resource: true, properties: {metadata: {type: object, default: {name: a}}}}
+  - {type: object, default: {b: {c: 1}}, additionalProperties: true}
+  - {type: array, default: [{c: 1}], x-kubernetes-preserve-unknown-fields: true, items: {type: object}}
+  - {default: [{c: 1}], x-kubernetes-preserve-unknown-fields: true}
+  - {type: object, default: {b: 1}}
+  - {type: object, default: {b: 1}, x-kubernetes-preserve-unknown-fields: true}
+  - {type: object, default: {b: 1}, additionalProperties: true}
+  - {type: object, default: {b: null}, properties: {b: {type: string}}}
+  - {type: object, default: {}, required: [b], properties: {b: {type: string, default: a}}}
+  - {type: object, default: {}, oneOf: [{required: [b]}], properties: {b: {type: string}}}
+  - {type: object, additionalProperties: {type: string, default: 1}}
+  - {type: array, items: {type: string, default: 1}}
+  - {type: integer, default: 1, x-kubernetes-validations: [{rule: self > 1}]}
+  - {type: integer, default: 1, x-kubernetes-validations: [{rule: self > oldSelf}]}
+  - {type: integer, default: 1, x-kubernetes-validations: [{rule: oldSelf.hasValue(), optionalOldSelf: true}]}
+  - {type: integer, x-kubernetes-validations: [{rule: self == oldSelf, optionalOldSelf: true}]}
+  - {type: integer, x-kubernetes-validations: [{rule: self > 0, optionalOldSelf: false}]}
+  - {type: integer, x-kubernetes-validations: {rule: self > 0}}
+  - {type: integer, x-kubernetes-validations: [self > 0]}
+  - {type: integer, x-kubernetes-validations: [{message: a}]}
+  - {type: integer, x-kubernetes-validations: [{rule: self > 0, mesage: a}]}
+  - {type: integer, x-kubernetes-validations: [{rule: self > 0, message: " "}]}
+  - {type: integer, x-kubernetes-validations: [{rule: self > 0, message: "a\nb"}]}
+  - {type: integer, x-kubernetes-validations: [{rule: "self >\n0"}]}
+  - {type: integer, x-kubernetes-validations: [{rule: "self > 0\n"}]}
+  - {type: integer, x-kubernetes-validations: [{rule: self > 0, reason: Invalid}]}
+  - {type: integer, x-kubernetes-validations: [{rule: self > 0, reason: FieldValueForbidden}]}
+  - {type: integer, x-kubernetes-validations: [{rule: self > 0, messageExpression: self}]}
+  - {type: integer, x-kubernetes-validations: [{rule: self > 0, messageExpression: "'is ' + string(self)"}]}
+  - {type: integer, x-kubernetes-validations: [{rule: self > 0, messageExpression: "'is %d'.format([self])"}]}
+  - {type: integer, x-kubernetes-validations: [{rule: self > 0, fieldPath: .b}]}
+  - {type: object, properties: {b.c: {type: string}}, x-kubernetes-validations: [{rule: "true", fieldPath: "['b.c']"}]}
+  - {type: object, properties: {b: {type: string}}, x-kubernetes-validations: [{rule: "true", fieldPath: b}]}
+  - {type: object, additionalProperties: {type: string}, x-kubernetes-validations: [{rule: "true", fieldPath: .any}]}
+  - {type: array, items: {type: string}, x-kubernetes-validations: [{rule: "true", fieldPath: "[0]"}]}
+  - {x-kubernetes-preserve-unknown-fields: true, x-kubernetes-validations: [{rule: "true"}]}
+  - {type: array, items: {type: integer, x-kubernetes-validations: [{rule: self == oldSelf}]}}
+  - {type: object, additionalProperties: {type: integer, x-kubernetes-validations: [{rule: self == oldSelf}]}}
+  - {type: array, items: {type: string, x-kubernetes-validations: [{rule: "self.matches('^a')"}]}}
+  - {type: array, maxItems: 31, items: {type: string, x-kubernetes-validations: [{rule: "self.matches('^a')"}]}}
+  - {type: array, maxItems: 32, items: {type: string, x-kubernetes-validations: [{rule: "self.matches('^a')"}]}}
+  - {type: array, items: {type: integer, x-kubernetes-validations: [&dear {rule: self > 0 && self < 9 && self > 1}, *dear, *dear, *dear, *dear, *dear, *dear, *dear, *dear, *dear]}}
+  - {type: array, items: {type: integer, x-kubernetes-validations: [*dear, *dear, *dear, *dear, *dear, *dear, *dear, *dear, *dear, *dear, *dear]}}
+
+crds:
+  - openAPI: {properties: {a: {type: string}, b: {type: string}}, oneOf: [{required: [a]}, {required: [b]}]}
+  - openAPI: {properties: {a: {type: string, default: a}}, minProperties: 1}
+  - openAPI: {additionalProperties: {type: string}}
+  - openAPI: {required: [a], default: {}, properties: {a: {type: string}}}
+  - spec: {a: 'intOrString | default=1 validation="type(self) == int || self.endsWith(''%'')"'}
+  - spec: {a: 'float | default=1 validation="self * 0.5 < 1.0"'}
+  - spec: {a: 'integer | validation="self"'}
+  - spec: {a: 'integer | validation="self == ''1''"'}
+  - spec: {a: 'object | validation="has(self.b)"'}
+  - spec: {a: 'quantity | validation="quantity(self).isLessThan(quantity(''1Gi''))"'}
+  - spec: {a: 'quantity | validation="quantity(string(self)).isLessThan(quantity(''1Gi''))"'}
+  - spec: {a: 'duration | validation="self > duration(''1h'')"'}
+  - spec: {a: 'duration | validation="duration(self) > duration(''1d'')"'}
+  - spec: {a: '[]string | validation="self.all(x, x.matches(''^a''))"'}
+  - spec: {a: '[]string | maxItems=9 validation="self.all(x, x.matches(''^a''))"'}
+  - spec: {a: 'map[string]string | validation="self.all(k, self[k].contains(''a''))"'}
+  - spec: {a: 'map[string]string | maxProperties=9 validation="self.all(k, self[k].contains(''a''))"'}
+  - spec: {a: '[][]string | uniqueItems=true'}
+  - spec: {a: '[]object | listType=set'}
+  - spec: {a: '[]string | uniqueItems=true default=[a,a]'}
+  - spec: {a: 'integer | minimum=2 maximum=1'}
+  - spec: {a: 'string | pattern="\\pL{1000}"'}
+  - spec: {a: '[]k8s.Container | immutable=true', b: k8s.PodTemplateSpec, c: '[]k8s.Volume | listMapKey=name'}
+  - spec: {a: '[]k8s.Container | listMapKey=ports'}
+  - {types: {T: {b: string | immutable=true}}, spec: {a: '[]T'}}
+  - spec: {x: {b: string | immutable=true formerly=old.a, c: string | immutable=true}}
+  - spec: {namespace: string | immutable=true, a-b: object | immutable=true, a b: string | immutable=true}
+  - {types: {T: {k: string, b: string | immutable=true}}, spec: {a: '[]T | listMapKey=k'}}
+  - {types: {T: {k: string, b: string | immutable=true maxLength=9}}, spec: {a: '[]T | listMapKey=k maxItems=9'}}
+  - {types: {T: {b: integer | default=1}, U: 'T | validation="self.b > 0"'}, spec: {a: '[]U | default=[{}]'}}
+  - {types: {T: {b: {c: {d: {e: {f: integer | immutable=true}}}}}}, spec: {a: 'map[string]T'}}
+  - {spec: {a: string}, validations: [{rule: self.a == oldSelf.a}]}
+  - {spec: {a: integer | default=1}, validations: [{rule: self.a > oldSelf.a}]}
+  - {spec: {a: integer}, validations: [{rule: "!has(self.a) // self.b"}]}
+  - {spec: {a: string}, validations: [{rule: "self.?a.orValue('') != 'self.b'"}]}
+  - {spec: {a: integer}, validations: [{rule: "!has(self.a) ||\nself.a > 0"}]}
+  - {spec: {a: integer}, validations: [{rule: "true", message: ""}]}
+  - status: {a: 'integer | validation="self.size() > 0"'}
+  - {types: {T: {k: string | required=true}}, status: {a: '[]T | listMapKey=k'}}
+  - columns: {"": .metadata.name}
+  - columns: {A: .spec.undeclared, B: ".spec["}
+  - {spec: {a: string}, scale: {spec: .spec.a, status: .status.undeclared, selector: .spec.a}}
+  - spec: {a: 'integer | immutable=true validation="self == oldSelf"'}
+  - columns: {A: "{.metadata.labels['a.b']}"}
+  - {shortNames: [a, a], categories: [all], versions: [v1alpha1], description: A kind.}
+  - {spec: {a: integer}, status: {a: integer}, scale: {spec: .spec.a, status: .status.a}}
+
+rules:
+  - {watch: {apiVersion: a.k8s.io/v1, kind: Approved}, crd: {}}
+  - {watch: {apiVersion: kubernetes.io/v1, kind: AlsoApproved}, crd: {}}
+  - {watch: {apiVersion: a.x-k8s.io/v1, kind: Experimental}, crd: {}}
+  - {watch: {apiVersion: a.example/v1, kind: Kxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx}, crd: {}}
+  - {watch: {apiVersion: a.example/v1, kind: Kxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx}, crd: {}}
+  - {watch: {apiVersion: a.example/stable, kind: lower-case}, crd: {}}
