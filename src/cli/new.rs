@@ -3,17 +3,18 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
-use super::input::read_objects;
+use super::input::read_source;
 use super::output;
 use super::paint::{CAUTION, FAINT, GOOD, STRONG, paint};
 use crate::author::scaffold::helm::{self, ChartCopy, Migration, Trust};
-use crate::author::scaffold::{Draft, Layout};
+use crate::author::scaffold::kro;
+use crate::author::scaffold::{Draft, Layout, NewFile};
 use crate::kinds::{self, Kind};
 use crate::object::{is_dns_label, is_dns_subdomain};
 use crate::rule;
-use crate::yaml::{self, Node, Source};
+use crate::yaml::{self, Diagnostic, Node};
 
 const API_VERSION: &str = "example.com/v1alpha1";
 const WATCHES_FILE: &str = "watches.yaml";
@@ -24,14 +25,15 @@ const WATCHES_FILE: &str = "watches.yaml";
   bylaw new Website
   bylaw new Shop --from ./chart         A rule that runs the chart
   bylaw new --from watches.yaml         Rules in place of a Helm operator
+  bylaw new --from rgd.yaml             Rules in place of kro's definitions
   bylaw new Shop --api-version shop.example.com/v1 --from manifests.yaml
   helm template shop ./chart | bylaw new Shop --from -
   kubectl get deploy,svc -l app=shop -o yaml | bylaw new Shop --from -")]
 pub struct Args {
-    /// The kind of the parents, such as Website; a watches.yaml names its own
+    /// The kind of the parents, such as Website; a watches.yaml and kro's definitions name their own
     #[arg(value_parser = kind, required_unless_present = "from")]
     kind: Option<String>,
-    /// A Helm chart, a Helm operator's watches.yaml, or manifests to make the children from; `-` is standard input
+    /// A Helm chart, a Helm operator's watches.yaml, kro's definitions, or manifests to make the children from; `-` is standard input
     #[arg(long, value_name = "PATH")]
     from: Option<PathBuf>,
     /// Allow a chart roles, cluster-scoped objects and reading Secrets, and so its parents' authors too
@@ -51,7 +53,8 @@ pub struct Args {
 /// What the rules are made from.
 enum Origin<'a> {
     Nothing,
-    Manifests(&'a Path),
+    Manifests(Vec<Node>),
+    Kro(kro::Input),
     Chart(&'a Path),
     /// With the folder of its project.
     Watches(Node, &'a Path),
@@ -62,6 +65,7 @@ enum Origin<'a> {
 struct Work {
     rules: Vec<(Layout, Draft)>,
     charts: Vec<ChartCopy>,
+    stand_ins: Option<NewFile>,
     notes: Vec<String>,
 }
 
@@ -73,10 +77,21 @@ impl Args {
             (Origin::Watches(..), _) => {
                 return Ok(misuse("a watches.yaml names its own kinds: give no KIND and no --api-version"));
             }
-            (_, None) => {
-                return Ok(misuse(
-                    "give a KIND, as in `bylaw new Shop --from PATH`; only a watches.yaml names its own",
-                ));
+            (Origin::Kro(_), _) if self.trusted => {
+                return Ok(misuse("--trusted is for a chart, and these are kro's definitions"));
+            }
+            (Origin::Kro(input), None) if self.api_version == API_VERSION => self.convert(&input)?,
+            (Origin::Kro(_), _) => {
+                return Ok(misuse("a ResourceGraphDefinition names its own kind: give no KIND and no --api-version"));
+            }
+            (Origin::Manifests(objects), None) if objects.is_empty() => bail!("the input is empty"),
+            (origin, None) => {
+                let found =
+                    if let Origin::Manifests(objects) = origin { kro::census(&objects) } else { "a chart".into() };
+                return Ok(misuse(&format!(
+                    "found {found}, so give a KIND, as in `bylaw new Shop --from PATH`; only a watches.yaml and kro's \
+                     definitions name their own"
+                )));
             }
             (Origin::Manifests(_), _) if self.trusted => {
                 return Ok(misuse("--trusted is for a chart, and these are manifests"));
@@ -85,6 +100,7 @@ impl Args {
         };
         work.charts.iter().try_for_each(ChartCopy::write)?;
         work.rules.iter().try_for_each(|(layout, draft)| layout.write(draft))?;
+        work.stand_ins.iter().try_for_each(NewFile::write)?;
         output::report(&self.summary(&work))?;
 
         // Manifests can have mistakes of their own, such as an API version that is no longer served.
@@ -96,25 +112,29 @@ impl Args {
     fn origin(&self) -> Result<Origin<'_>> {
         let Some(path) = self.from.as_deref() else { return Ok(Origin::Nothing) };
         let is_project = path.join(WATCHES_FILE).is_file() && !path.join("Chart.yaml").exists();
+        if path.is_dir() && !is_project && !path.join("Chart.yaml").exists() {
+            return Ok(Origin::Kro(kro::Input::of_folder(path)?));
+        }
         if let Some(chart) = ChartCopy::named_by(path).filter(|_| !is_project) {
             return Ok(Origin::Chart(chart));
         }
         let (file, folder) =
             if is_project { (path.join(WATCHES_FILE), path) } else { (path.into(), path.parent().unwrap_or(path)) };
-        // A pipe can be read only once.
-        if path == "-" || (!file.is_file() && self.kind.is_some()) {
-            return Ok(Origin::Manifests(path));
+        let source = read_source(&file)?;
+        if let Some(input) = kro::Input::of_file(&source)? {
+            return Ok(Origin::Kro(input));
         }
-        let bytes = std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
-        let mut documents = yaml::read(&Source::decode(&file, &bytes)?)?;
+        let mut documents = yaml::read(&source)?;
         if documents.is_empty() && file.ends_with(WATCHES_FILE) {
             bail!("{} watches nothing", file.display());
         }
-        Ok(if helm::is_watches(&documents) {
-            Origin::Watches(documents.remove(0), folder)
-        } else {
-            Origin::Manifests(path)
-        })
+        if helm::is_watches(&documents) {
+            return Ok(Origin::Watches(documents.remove(0), folder));
+        }
+        if let Some(other) = documents.iter().find(|it| it.get("apiVersion").or(it.get("kind")).is_none()) {
+            return Err(unrecognised(other).into());
+        }
+        Ok(Origin::Manifests(yaml::read_objects(&source)?))
     }
 
     fn layout(&self, name: &str) -> Result<Layout> {
@@ -128,20 +148,32 @@ impl Args {
     fn start(&self, kind: &Kind, origin: Origin) -> Result<Work> {
         let (layout, mut charts) = (self.layout(&kind.name.to_lowercase())?, Vec::new());
         let draft = match origin {
-            Origin::Manifests(path) => Draft::from_manifests(kind, &read_objects(path)?)?,
+            Origin::Manifests(objects) => Draft::from_manifests(kind, &objects)?,
             Origin::Chart(path) => {
                 charts.push(ChartCopy::plan(path, &self.rules, &[])?);
                 helm::from_chart(kind, &charts[0], if self.trusted { Trust::Given } else { Trust::Withheld })?
             }
-            Origin::Nothing | Origin::Watches(..) => Draft::starter(kind),
+            Origin::Nothing | Origin::Watches(..) | Origin::Kro(_) => Draft::starter(kind),
         };
         Ok(Work { rules: vec![(layout, draft)], charts, ..Work::default() })
     }
 
     fn migrate(&self, list: &Node, folder: &Path) -> Result<Work> {
         let Migration { drafts, charts, notes } = Migration::plan(list, folder, &self.rules)?;
-        let rules = drafts.into_iter().map(|(name, draft)| Ok((self.layout(&name)?, draft)));
-        Ok(Work { rules: rules.collect::<Result<_>>()?, charts, notes })
+        Ok(Work { rules: self.laid_out(drafts)?, charts, notes, ..Work::default() })
+    }
+
+    fn convert(&self, input: &kro::Input) -> Result<Work> {
+        let rules = self.laid_out(input.drafts()?)?;
+        // In a folder of its own, where `--apply` does not take it for objects.
+        let name = rules.first().and_then(|(layout, _)| layout.example.file_name()).unwrap_or_default();
+        let path = self.examples.join("stand-ins").join(name);
+        let stand_ins = input.stand_ins()?.map(|text| NewFile::plan(path, text)).transpose()?;
+        Ok(Work { rules, stand_ins, notes: input.notes()?, ..Work::default() })
+    }
+
+    fn laid_out(&self, drafts: Vec<(String, Draft)>) -> Result<Vec<(Layout, Draft)>> {
+        drafts.into_iter().map(|(name, draft)| Ok((self.layout(&name)?, draft))).collect()
     }
 
     fn summary(&self, work: &Work) -> String {
@@ -154,6 +186,7 @@ impl Args {
             ]);
         }
         files.extend(work.charts.iter().flat_map(|it| &it.destination).map(|path| (path, "a copy of the chart")));
+        files.extend(work.stand_ins.iter().map(|it| (&it.path, "made-up statuses from other controllers, for `dev`")));
         let width = files.iter().map(|(path, _)| path.to_string_lossy().chars().count()).max().unwrap_or_default();
         let mut text = String::new();
         for (path, what) in files {
@@ -167,9 +200,25 @@ impl Args {
         } else {
             format!(" --rules {}", self.rules.display())
         };
-        let examples = String::from_iter(work.rules.iter().map(|(it, _)| format!(" --apply {}", it.example.display())));
+        let examples = work.rules.iter().map(|(it, _)| format!(" --apply {}", it.example.display()));
+        let stand_ins = work.stand_ins.iter().map(|it| format!(" --stand-in {}", it.path.display()));
+        let examples = String::from_iter(examples.chain(stand_ins));
         text + &format!("\n{}\n  bylaw test{rules}\n  bylaw dev{rules}{examples}\n", paint(STRONG, "Next:"))
     }
+}
+
+/// Says what a document is, since it is nothing that `--from` takes.
+fn unrecognised(document: &Node) -> Diagnostic {
+    let found = match (document.map(), document.list()) {
+        (Ok(entries @ [_, ..]), _) => {
+            format!("a map with `{}`", Vec::from_iter(entries.iter().take(5).map(|it| it.key.as_str())).join("`, `"))
+        }
+        (Ok(_), _) => "empty".into(),
+        (_, Ok(_)) => "a list".into(),
+        _ => "a single value".into(),
+    };
+    Diagnostic::error(&document.place, format!("this document has no `apiVersion`; it is {found}"))
+        .help("--from takes manifests, a chart, a Helm operator's watches.yaml, or kro's ResourceGraphDefinitions")
 }
 
 /// Wrong usage that only the file shows.

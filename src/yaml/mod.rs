@@ -10,6 +10,7 @@ mod source;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, nearest, suggest};
 pub use node::{Content, Entry, Node};
 pub use pasted::{all_pasted_marks, pasted_marks};
+pub(crate) use read::read_objects_with_repeats;
 pub use read::{read, read_objects};
 pub use source::{MAX_FILE_BYTES, Place, Source};
 

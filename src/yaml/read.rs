@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
-use serde_saphyr::{Location, Spanned};
+use serde_saphyr::{DuplicateKeyPolicy, Location, Spanned};
 
 use super::{Content, Diagnostic, Entry, MAX_FILE_BYTES, Node, Place, Source};
 
@@ -15,9 +15,14 @@ const MAX_ALIASED: usize = 100_000;
 
 /// The documents of a file, without the empty ones.
 pub fn read(source: &Arc<Source>) -> Result<Vec<Node>, Diagnostic> {
+    documents(source, DuplicateKeyPolicy::Error)
+}
+
+fn documents(source: &Arc<Source>, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Node>, Diagnostic> {
     // What is written out costs no more than the text itself; only aliases can multiply it.
     let most = source.text.len() + MAX_ALIASED;
     let options = serde_saphyr::options! {
+        duplicate_keys: duplicate_keys,
         legacy_octal_numbers: true,
         non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::PassThrough,
         with_snippet: false,
@@ -40,8 +45,17 @@ pub fn read(source: &Arc<Source>) -> Result<Vec<Node>, Diagnostic> {
 
 /// The Kubernetes objects of a file; a `List` gives its items.
 pub fn read_objects(source: &Arc<Source>) -> Result<Vec<Node>, Diagnostic> {
+    objects(read(source)?)
+}
+
+/// The same, with an entry for each time that a key is written. kubectl takes the last.
+pub(crate) fn read_objects_with_repeats(source: &Arc<Source>) -> Result<Vec<Node>, Diagnostic> {
+    objects(documents(source, DuplicateKeyPolicy::PassThrough)?)
+}
+
+fn objects(documents: Vec<Node>) -> Result<Vec<Node>, Diagnostic> {
     let mut objects = Vec::new();
-    for document in read(source)? {
+    for document in documents {
         let is_list = document.get("kind").and_then(Node::as_str).is_some_and(|kind| kind.ends_with("List"));
         match document.get("items") {
             Some(items) if is_list => objects.extend_from_slice(items.list()?),

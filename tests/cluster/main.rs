@@ -26,6 +26,7 @@ mod half_written;
 mod health;
 mod helm_operator;
 mod jobs;
+mod kro;
 mod leadership;
 mod lookups;
 mod network;

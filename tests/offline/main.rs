@@ -20,6 +20,8 @@ mod planning;
 mod properties;
 mod scaffold;
 mod scaffold_charts;
+mod scaffold_kro;
+mod scaffold_kro_cel;
 mod scaffold_manifests;
 mod schemas;
 mod shipped;

@@ -3,6 +3,7 @@
 mod edit;
 pub(crate) mod helm;
 mod identifier;
+pub(crate) mod kro;
 mod manifests;
 
 use std::fs;
@@ -62,9 +63,7 @@ impl Layout {
             test: rules.join(format!("{name}.test.yaml")),
             example: examples.join(format!("{name}.yaml")),
         };
-        if let Some(path) = layout.paths().into_iter().find(|path| path.symlink_metadata().is_ok()) {
-            bail!("{} exists, so nothing was written; move it away, or choose another kind", path.display());
-        }
+        layout.paths().into_iter().try_for_each(refuse_if_taken)?;
         Ok(layout)
     }
 
@@ -73,13 +72,46 @@ impl Layout {
     }
 
     pub fn write(&self, draft: &Draft) -> Result<()> {
-        for folder in self.paths().into_iter().filter_map(Path::parent) {
-            fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
-        }
-        for (path, text) in self.paths().into_iter().zip([&draft.rule, &draft.test, &draft.example]) {
-            let written = fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
-            written.with_context(|| format!("cannot write {}", path.display()))?;
-        }
-        Ok(())
+        self.paths().into_iter().try_for_each(make_folder)?;
+        self.paths()
+            .into_iter()
+            .zip([&draft.rule, &draft.test, &draft.example])
+            .try_for_each(|(path, text)| create(path, text))
     }
+}
+
+/// A file besides those of a [`Layout`].
+pub(crate) struct NewFile {
+    pub path: PathBuf,
+    text: String,
+}
+
+impl NewFile {
+    /// Fails if it is there already.
+    pub fn plan(path: PathBuf, text: String) -> Result<NewFile> {
+        refuse_if_taken(&path)?;
+        Ok(NewFile { path, text })
+    }
+
+    pub fn write(&self) -> Result<()> {
+        make_folder(&self.path)?;
+        create(&self.path, &self.text)
+    }
+}
+
+fn refuse_if_taken(path: &Path) -> Result<()> {
+    if path.symlink_metadata().is_ok() {
+        bail!("{} exists, so nothing was written; move it away, or choose another kind", path.display());
+    }
+    Ok(())
+}
+
+fn make_folder(file: &Path) -> Result<()> {
+    let Some(folder) = file.parent() else { return Ok(()) };
+    fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))
+}
+
+fn create(path: &Path, text: &str) -> Result<()> {
+    let written = fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
