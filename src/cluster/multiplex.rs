@@ -3,12 +3,14 @@
 //! A client of hyper's keeps one connection to a host, where a watch beyond the server's limit on streams would wait for
 //! ever. So there is a client for every so many.
 
+use std::iter::successors;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::FutureExt;
+use h2::Reason;
 use http::request::Parts;
 use http::{Request, Response, Uri};
 use http_body_util::Empty;
@@ -70,10 +72,14 @@ impl Multiplexer {
             return Ok(None);
         }
         let lane = self.lane();
-        match lane.request(Request::from_parts(head.clone(), Empty::new())).await {
-            Ok(response) => Ok(Some((response, lane))),
-            Err(_) if is_declined() => Ok(None),
-            Err(error) => Err(error),
+        let mut retries = 0..3;
+        loop {
+            match lane.request(Request::from_parts(head.clone(), Empty::new())).await {
+                Ok(response) => return Ok(Some((response, lane))),
+                Err(_) if is_declined() => return Ok(None),
+                Err(error) if was_turned_away(&error) && retries.next().is_some() => {}
+                Err(error) => return Err(error),
+            }
         }
     }
 
@@ -95,5 +101,24 @@ impl Multiplexer {
         let lane = Arc::new(client);
         lanes.push(lane.clone());
         lane
+    }
+}
+
+/// Whether the server declined to begin a request. It sends clients away now and then, to spread them over its replicas.
+fn was_turned_away(error: &(dyn std::error::Error + 'static)) -> bool {
+    let reason = successors(Some(error), |it| it.source()).find_map(|it| it.downcast_ref::<h2::Error>()?.reason());
+    matches!(reason, Some(Reason::NO_ERROR | Reason::REFUSED_STREAM))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_request_that_was_not_begun_is_sent_again() {
+        for (reason, wanted) in [(Reason::NO_ERROR, true), (Reason::REFUSED_STREAM, true), (Reason::CANCEL, false)] {
+            let error = anyhow::Error::from(h2::Error::from(reason)).context("an outer layer");
+            assert_eq!(was_turned_away(error.as_ref()), wanted, "{reason}");
+        }
     }
 }
