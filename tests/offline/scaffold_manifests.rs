@@ -101,6 +101,7 @@ fn a_name_that_may_be_needed_as_it_is_stays_and_a_note_says_why() {
         (client("{name: AT, value: '/proxy/shop-db:80'}"), "`AT` of Deployment shop has that text"),
         (workload("Deployment", "web", "app: web", ""), "Deployment web may have the name built in"),
         ("v1 Secret login stringData: {url: 'pg://u:p@shop-db/x'}".into(), "Secret login, which is left out"),
+        (client("{name: AT, value: prod/shop-db}") + "\nv1 Secret shop-db data: {a: Yg==}", "`AT` of Deployment shop"),
         (crd.into(), "CustomResourceDefinition as.b.c, which is left out"),
         (webhook.into(), "ValidatingWebhookConfiguration shop trusts a certificate for that name"),
     ] {

@@ -137,7 +137,7 @@ spec: {service: {name: @NAME-web, namespace: @SPACE}}
 apiVersion: cert-manager.io/v1
 kind: Certificate
 metadata: {name: @NAME-serving, namespace: @SPACE}
-spec: {secretName: shop-tls, dnsNames: [@NAME-web, @NAME-web.@SPACE.svc], issuerRef: {kind: ClusterIssuer, name: shop}}
+spec: {secretName: shop-serving, dnsNames: [@NAME-web, @NAME-web.@SPACE.svc], issuerRef: {kind: ClusterIssuer, name: shop}}
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute

@@ -167,6 +167,10 @@ fn of_child(
             is_service && text(template, &["spec", "type"]) == "LoadBalancer",
             "is ready when it has an address, and `bylaw dev` gives none; say `ready: true` on its child not to wait",
         ),
+        (
+            is_own && object.kind.is("cert-manager.io", "Certificate"),
+            "fills the same Secret for every parent; put the parent's name in `secretName`, and where that is used",
+        ),
         (has_host && object.is("Ingress"), "has the same `host` for every parent; move that to `crd.spec`"),
         (
             !object.label(MANAGED_BY_LABEL).is_empty() && (is_service || object.is("Pod")),

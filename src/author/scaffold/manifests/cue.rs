@@ -99,6 +99,7 @@ impl<'a> Cue<'a> {
             || SHORT_KINDS.contains(&(&self.stem, kind))
             || (kind.ends_with("WebhookConfiguration")
                 && (self.ends_with("webhook") || self.ends_with("webhookconfig")))
+            || (kind == "Certificate" && self.written.ends_with("/inject-ca-from"))
             || (kind == "ConfigMap" && self.written == "configmap.reloader.stakater.com/reload")
     }
 }

@@ -36,7 +36,7 @@ pub(super) fn needed(catalog: &Catalog) -> Permissions {
     let caution = Some(format!(
         "`permissions` lets the operator {}, as it must for these children; \
          whoever may create a parent gets their rights for an image of their choice",
-        own.join(", and ")
+        own.join(" and ")
     ));
     let heading = "\npermissions: # without these, Kubernetes lets the operator grant only what it holds\n";
     Permissions { text: format!("{heading}{}", lines.concat()), caution }

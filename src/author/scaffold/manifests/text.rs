@@ -203,11 +203,13 @@ impl Reader<'_> {
         let mut objects = catalog.seen_from(namespace, word.text);
         objects
             .retain(|it| catalog.places.namespace(&catalog.objects[*it]).is_some() && !catalog.objects[*it].is_rbac());
-        // The Secret may be one that is left out, whatever else has its name.
-        if cue.is_kind("Secret") || catalog.is_expected("Secret", word.text) {
-            return self.of_kind(&cue, objects).map(Meaning::Name);
+        match self.of_kind(&cue, objects.clone()) {
+            Some(meant) => Some(Meaning::Name(meant)),
+            None if cue.is_kind("Secret") => None,
+            // A Secret that is no child has this name too.
+            None if catalog.is_expected("Secret", word.text) => some(objects).map(Meaning::Doubt),
+            None => some(objects).map(Meaning::Name),
         }
-        self.of_kind(&cue, objects.clone()).or(some(objects)).map(Meaning::Name)
     }
 
     /// The end of a ServiceAccount's user name.
