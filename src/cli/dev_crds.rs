@@ -22,7 +22,7 @@ pub fn among(paths: &[PathBuf], rules: &[Arc<Rule>]) -> Vec<Value> {
 }
 
 /// Those that kubectl reads. A pipe is left out, since it can be read only once.
-fn files(path: &Path) -> Vec<PathBuf> {
+pub fn files(path: &Path) -> Vec<PathBuf> {
     let is_manifest = |file: &PathBuf| file.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json");
     let mut files: Vec<PathBuf> = match path.read_dir() {
         Ok(entries) => entries.flatten().map(|entry| entry.path()).filter(is_manifest).collect(),

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
-use super::input::read_source;
+use super::dev_crds;
+use super::input::{read_objects, read_source};
 use super::output;
 use super::paint::{CAUTION, FAINT, GOOD, STRONG, paint};
 use crate::author::scaffold::helm::{self, ChartCopy, Migration, Trust};
@@ -103,7 +104,7 @@ impl Args {
         work.stand_ins.iter().try_for_each(NewFile::write)?;
         output::report(&self.summary(&work))?;
 
-        // Manifests can have mistakes of their own, such as an API version that is no longer served.
+        // What the rules were made from can have mistakes of its own.
         let found = Vec::from_iter(work.rules.iter().flat_map(|(layout, _)| rule::load(&layout.rule).diagnostics));
         found.iter().for_each(output::diagnostic);
         Ok(output::exit_status(found.iter().any(|it| it.is_error())))
@@ -113,7 +114,7 @@ impl Args {
         let Some(path) = self.from.as_deref() else { return Ok(Origin::Nothing) };
         let is_project = path.join(WATCHES_FILE).is_file() && !path.join("Chart.yaml").exists();
         if path.is_dir() && !is_project && !path.join("Chart.yaml").exists() {
-            return Ok(Origin::Kro(kro::Input::of_folder(path)?));
+            return self.folder(path);
         }
         if let Some(chart) = ChartCopy::named_by(path).filter(|_| !is_project) {
             return Ok(Origin::Chart(chart));
@@ -135,6 +136,18 @@ impl Args {
             return Err(unrecognised(other).into());
         }
         Ok(Origin::Manifests(yaml::read_objects(&source)?))
+    }
+
+    /// With a KIND, the files that `kubectl apply -f` would read are manifests.
+    fn folder(&self, path: &Path) -> Result<Origin<'_>> {
+        let definitions = kro::Input::of_folder(path);
+        let mut files = dev_crds::files(path);
+        if definitions.is_ok() || self.kind.is_none() || files.is_empty() {
+            return definitions.map(Origin::Kro);
+        }
+        files.sort();
+        let objects = files.iter().map(|file| read_objects(file)).collect::<Result<Vec<_>>>()?;
+        Ok(Origin::Manifests(objects.concat()))
     }
 
     fn layout(&self, name: &str) -> Result<Layout> {

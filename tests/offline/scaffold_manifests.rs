@@ -271,6 +271,21 @@ fn a_delete_hook_goes_under_finalize_and_a_charts_test_is_left_out() {
 }
 
 #[test]
+fn a_folder_is_read_as_kubectl_reads_it() {
+    let object = |kind| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "shop"}}).to_string();
+    let files =
+        [("k8s/a.yaml", "Service"), ("k8s/b.json", "ConfigMap"), ("k8s/old/c.yaml", "Pod"), ("k8s/d.txt", "Pod")];
+    let project = Project::with(&[]);
+    files.into_iter().for_each(|(name, kind)| project.write(name, &object(kind)));
+    project.succeeds("new Shop --from k8s");
+    let mut children = Vec::from_iter(documents(&project.succeeds("render examples/shop.yaml")).iter().map(title));
+    children.sort();
+    assert_eq!(children, ["ConfigMap shop", "Service shop"]);
+    project.write("k8s/e.yaml", "replicas: 2\n");
+    project.refuses("new Other --from k8s", 1, &["k8s/e.yaml", "no `apiVersion`"]);
+}
+
+#[test]
 fn nothing_is_written_for_manifests_that_could_not_pass_check() {
     let service = "apiVersion: v1\nkind: Service\nmetadata: {name: shop}\nspec:\n  ports: [{port: eighty}]\n";
     let many = String::from_iter(
