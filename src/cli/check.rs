@@ -31,17 +31,17 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let mut set = rule::load(&self.rules.path);
+        let mut set = self.rules.read();
         set.diagnostics = rule::diagnose(&set);
         if set.rules.is_empty() && set.errors().next().is_none() {
-            let error = Diagnostic::error(&Place::file(&self.rules.path), "there is no rule here");
-            set.diagnostics.push(error.help("`bylaw new KIND` starts one"));
+            let errors = self.rules.paths.iter().map(|it| Diagnostic::error(&Place::file(it), "there is no rule here"));
+            set.diagnostics.extend(errors.map(|error| error.help("`bylaw new KIND` starts one")));
         }
         let errors = set.errors().count();
         let warnings = set.diagnostics.len() - errors;
         if self.output == Format::Json {
             let rules: Vec<&str> = set.rules.iter().map(|rule| rule.name.as_str()).collect();
-            let diagnostics: Value = set.diagnostics.iter().map(to_json).collect();
+            let diagnostics: Value = set.diagnostics.iter().map(Diagnostic::to_json).collect();
             let report = json!({"errors": errors, "warnings": warnings, "rules": rules, "diagnostics": diagnostics});
             output::data(&format!("{report:#}\n"))?;
         } else if !set.diagnostics.is_empty() {
@@ -54,14 +54,4 @@ impl Args {
         }
         Ok(output::exit_status(errors > 0 || (self.strict && warnings > 0)))
     }
-}
-
-fn to_json(diagnostic: &Diagnostic) -> Value {
-    let Diagnostic { severity, place, message, help } = diagnostic;
-    let end = place.range().end;
-    let [(line, column), (end_line, end_column)] = [place.position(), Place::new(&place.source, end..end).position()];
-    json!({
-        "severity": severity, "message": message, "help": help, "file": place.source.path.to_string_lossy(),
-        "line": line, "column": column, "endLine": end_line, "endColumn": end_column,
-    })
 }

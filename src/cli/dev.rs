@@ -16,7 +16,7 @@ use super::{dev_crds, dev_stand_in, output};
 use crate::author::stand_in::{self, StandIn};
 use crate::cluster::{Client, Connection};
 use crate::kinds::{self, Kind};
-use crate::rule::{self, RuleSet};
+use crate::rule::RuleSet;
 use crate::sandbox::{Options, Process, Sandbox};
 use crate::yaml::Diagnostics;
 
@@ -49,7 +49,7 @@ struct Foreign {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         // What cannot work is refused before the wait for a control plane. The engine reports the rest.
-        let mut rules = rule::load(&self.rules.path);
+        let mut rules = self.rules.read();
         if rules.rules.is_empty() {
             rules = self.rules.load()?;
         }
@@ -104,14 +104,15 @@ impl Args {
              Changes to {} take effect as you save them. Ctrl-C stops everything.\n",
             quoted(&sandbox.kubeconfig()),
             quoted(&sandbox.programs().kubectl),
-            self.rules.path.display(),
+            self.rules,
         ));
         let connection =
             Connection { kubeconfig: Some(sandbox.kubeconfig()), context: None, request_timeout: CRD_LIMIT };
         let client = Client::connect(&connection).await?;
         install(sandbox, &client, &foreign.crds).await.unwrap_or_else(|error| output::failure(&error));
         let mut run = bylaw(sandbox, "run --metrics-bind-address=0 --health-probe-bind-address=0")?;
-        let mut engine = sandbox.spawn(run.arg("--rules").arg(&self.rules.path))?;
+        self.rules.paths.iter().for_each(|path| _ = run.arg("--rules").arg(path));
+        let mut engine = sandbox.spawn(&mut run)?;
         let show = async {
             let own = rules.rules.iter().filter(|rule| rule.crd.is_some());
             wait_for_kinds(&client, own.map(|rule| rule.watch.kind.clone())).await;

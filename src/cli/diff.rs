@@ -1,6 +1,5 @@
 //! `bylaw diff`: what the rules on disk would change on the cluster.
 
-use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -11,6 +10,7 @@ use super::connection::ConnectionArgs;
 use super::diff_view as view;
 use super::output::{self, Format};
 use super::rules::RulesArg;
+use super::variables::VariablesArg;
 use crate::cluster::Client;
 use crate::inspect::Mirror;
 use crate::inspect::diff::{self, Explained, Forecast, Setting};
@@ -30,9 +30,8 @@ pub struct Args {
     /// Only the parents in this namespace
     #[arg(short, long, value_parser = super::names::label)]
     namespace: Option<String>,
-    /// A variable as the operator has it, where this shell's differs; repeat it for more
-    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
-    env: Vec<(String, String)>,
+    #[command(flatten)]
+    variables: VariablesArg,
     /// JSON lists every change of every parent
     #[arg(short, long, value_enum, default_value_t = Format::Text)]
     output: Format,
@@ -43,9 +42,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let set = self.rules.load()?;
-        let given = BTreeMap::from_iter(self.env);
-        let variable = |name: &str| given.get(name).cloned().or_else(|| std::env::var(name).ok());
-        let operators = set.rules.iter().map(|rule| Operator::new(rule.clone(), variable));
+        let operators = set.rules.iter().map(|rule| self.variables.operator(rule.clone()));
         let operators = operators.collect::<Result<Vec<_>, _>>()?;
         let explained = tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let mirror = Mirror::listing(Client::connect(&self.connection.connection()).await?);
@@ -76,8 +73,4 @@ async fn forecast_all(setting: &Setting<'_>, operators: &[Operator]) -> Result<V
         forecasts.push(diff::forecast_with_causes(setting, operator, progress).await?);
     }
     Ok(forecasts)
-}
-
-fn variable(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
 }

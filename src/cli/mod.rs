@@ -10,7 +10,9 @@ mod dev_crds;
 mod dev_stand_in;
 mod diff;
 mod diff_view;
+mod eval;
 mod input;
+mod manifest_view;
 mod manifests;
 mod names;
 mod new;
@@ -24,6 +26,7 @@ mod schema;
 mod status;
 mod status_view;
 mod test;
+mod variables;
 
 use std::process::ExitCode;
 
@@ -55,6 +58,7 @@ enum Command {
     Diff(diff::Args),
     Run(run::Args),
     Status(status::Args),
+    Eval(eval::Args),
     Manifests(manifests::Args),
     Bundle(bundle::Args),
     Catalog(catalog::Args),
@@ -72,6 +76,7 @@ pub fn main() -> ExitCode {
         Command::Diff(args) => args.run(),
         Command::Run(args) => args.run(),
         Command::Status(args) => args.run(),
+        Command::Eval(args) => args.run(),
         Command::Manifests(args) => args.run(),
         Command::Bundle(args) => args.run(),
         Command::Catalog(args) => args.run(),

@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use k8s_openapi::jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::input::read_objects;
+use super::manifest_view::{self, Format};
 use super::output;
 use super::rules::RulesArg;
 use crate::kinds::Kind;
 use crate::object::{Name, moment};
-use crate::plan::{Fixtures, Operator, Preview, Reason, Rendered, Report};
-use crate::rule::{PATCH_PREFIX, Rule, Timing};
+use crate::plan::{Fixtures, Operator, Preview, Reason, Report};
+use crate::rule::{Rule, Timing};
 use crate::yaml::{self, Diagnostic, Node, Place, nearest};
 
 /// Print the children of the parents in FILE, without a cluster
@@ -41,12 +42,6 @@ pub struct Args {
 
 fn parse_moment(text: &str) -> Result<Timestamp, &'static str> {
     moment::parse(text).ok_or("write a moment with its zone, such as 2027-01-31T08:00:00Z")
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
-    Yaml,
-    Json,
 }
 
 impl Args {
@@ -108,24 +103,9 @@ impl Args {
         if failed {
             return Ok(ExitCode::FAILURE);
         }
-        output::data(&match self.output {
-            Format::Yaml => children.iter().map(document).collect::<Result<Vec<_>>>()?.join("---\n"),
-            Format::Json => {
-                let items = Vec::from_iter(children.iter().map(|it| &it.manifest));
-                format!("{:#}\n", json!({"apiVersion": "v1", "kind": "List", "items": items}))
-            }
-        })?;
+        output::data(&manifest_view::manifests(&children, self.output)?)?;
         Ok(ExitCode::SUCCESS)
     }
-}
-
-fn document(Rendered { id, manifest }: &Rendered) -> Result<String> {
-    let text = yaml::write(manifest)?;
-    Ok(if id.starts_with(PATCH_PREFIX) {
-        format!("# {id}: only these fields, on an object that exists\n{text}")
-    } else {
-        text
-    })
 }
 
 /// The key that a fault such as `spec.ports[0].name: ...` is about, or the nearest one around it.

@@ -16,7 +16,6 @@ use super::rules::RulesArg;
 use crate::engine::{self, Election, Options, Pod, Stop};
 use crate::object::is_dns_subdomain;
 use crate::plan::Operator;
-use crate::rule;
 
 /// Run the rules as an operator, and reload them as they change
 #[derive(clap::Args)]
@@ -82,15 +81,16 @@ fn namespace(text: &str) -> Result<String, &'static str> {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let set = rule::load(&self.rules.path);
+        let set = self.rules.read();
         let unset: Vec<_> = set.rules.iter().filter_map(|rule| Operator::from_env(rule.clone()).err()).collect();
         if unset.len() == set.rules.len() {
             self.rules.load()?;
             unset.iter().for_each(output::diagnostic);
-            bail!("no rule in {} can run", self.rules.path.display());
+            bail!("no rule in {} can run", self.rules);
         }
         self.start_logging();
-        Ok(match engine::run_until_stopped(self.options(), set)? {
+        let roots = self.rules.paths.clone();
+        Ok(match engine::run_until_stopped(self.options(), roots, set)? {
             Stop::Signal => ExitCode::SUCCESS,
             Stop::Failure(_) => ExitCode::FAILURE,
         })
@@ -118,7 +118,7 @@ impl Args {
         let default_id = self.shard.as_ref().map_or("bylaw".into(), |shard| format!("bylaw-{shard}"));
         Options {
             connection: self.connection.connection(),
-            rules: self.rules.path,
+            rules: self.rules.paths.into_iter().next().unwrap_or_default(),
             namespaces,
             shard: self.shard,
             workers: self.max_concurrent_reconciles.into(),

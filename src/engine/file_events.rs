@@ -26,18 +26,19 @@ pub enum Prompt {
 }
 
 pub struct FileEvents {
-    path: PathBuf,
+    roots: Vec<PathBuf>,
     events: Arc<Notify>,
     writers: Arc<Writers>,
-    watcher: Option<RecommendedWatcher>,
+    /// One for each root that can be watched. In one watcher, a file would end the recursion of the folder around it.
+    watchers: Vec<RecommendedWatcher>,
     chart_watcher: Option<RecommendedWatcher>,
 }
 
 impl FileEvents {
-    /// Watches a file or a folder. The first prompt comes at once, for what changed before the watch.
-    pub async fn start(path: PathBuf) -> FileEvents {
-        let (events, writers, watcher, chart_watcher) = Default::default();
-        let mut started = FileEvents { path, events, writers, watcher, chart_watcher };
+    /// Watches files and folders. The first prompt comes at once, for what changed before the watch.
+    pub async fn start(roots: Vec<PathBuf>) -> FileEvents {
+        let (events, writers, watchers, chart_watcher) = Default::default();
+        let mut started = FileEvents { roots, events, writers, watchers, chart_watcher };
         if let Err(error) = started.rewatch().await {
             tracing::warn!(%error, "the rules cannot be watched, and are polled instead");
         }
@@ -51,18 +52,21 @@ impl FileEvents {
     }
 
     pub async fn next(&self) -> Prompt {
-        let poll = if self.watcher.is_some() { POLL } else { POLL_WITHOUT_EVENTS };
+        let poll = if self.watchers.len() == self.roots.len() { POLL } else { POLL_WITHOUT_EVENTS };
         timeout(poll, self.events.notified()).await.map_or(Prompt::Poll, |()| Prompt::Event)
     }
 
-    /// Replaces the watch. If that fails there is none, and polls come more often.
+    /// Replaces the watches. Where that fails there is none, and polls come more often.
     pub async fn rewatch(&mut self) -> notify::Result<()> {
-        let (path, events, writers) = (self.path.clone(), self.events.clone(), self.writers());
+        let (roots, events, writers) = (self.roots.clone(), self.events.clone(), self.writers());
         // Setting a watch up walks the whole folder.
-        let watcher = spawn_blocking(move || watch(&path, events, writers)).await;
-        self.watcher = None;
-        self.watcher = Some(watcher.map_err(|error| notify::Error::io(error.into()))??);
-        Ok(())
+        let all = move || Vec::from_iter(roots.iter().map(|root| watch(root, events.clone(), writers.clone())));
+        let (started, mut result) = (spawn_blocking(all).await, Ok(()));
+        self.watchers.clear();
+        for watcher in started.map_err(|error| notify::Error::io(error.into()))? {
+            result = result.and(watcher.map(|watcher| self.watchers.push(watcher)));
+        }
+        result
     }
 
     /// Replaces the watch on the charts, which may be anywhere. Polls make up for what cannot be watched.
@@ -127,7 +131,7 @@ mod tests {
     async fn polls_come_rarely_beside_a_watch_and_often_without_one() {
         let folder = tempfile::tempdir().unwrap();
         for (path, poll) in [(folder.path().into(), POLL), (folder.path().join("absent/a.yaml"), POLL_WITHOUT_EVENTS)] {
-            let events = FileEvents::start(path).await;
+            let events = FileEvents::start(vec![path]).await;
             let began = Instant::now();
             assert_eq!((events.next().await, began.elapsed()), (Prompt::Event, Duration::ZERO));
             assert_eq!((events.next().await, began.elapsed()), (Prompt::Poll, poll));

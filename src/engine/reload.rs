@@ -1,6 +1,7 @@
 //! Reading the rules' files and their charts again when they have changed, once they are whole and at rest.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +21,8 @@ use crate::rule::listing::{Form, Listing};
 use crate::yaml::{Diagnostic, Place};
 
 pub struct Reloader {
-    path: PathBuf,
+    /// The folders and files that hold the rules.
+    roots: Vec<PathBuf>,
     set: RuleSet,
     events: FileEvents,
     settling: Settling,
@@ -53,10 +55,14 @@ pub enum Activity {
 }
 
 impl Reloader {
-    /// Starts to watch `path`, where `set` was last read.
-    pub async fn start(path: PathBuf, set: RuleSet) -> Reloader {
-        let (events, activity) = (FileEvents::start(path.clone()).await, watch::Sender::new(Activity::Changing));
-        Reloader { events, path, set, settling: Settling::default(), held: Vec::new(), again_in: None, activity }
+    /// Starts to watch `roots`, where `set` was last read.
+    pub async fn start(roots: Vec<PathBuf>, set: RuleSet) -> Reloader {
+        let (events, activity) = (FileEvents::start(roots.clone()).await, watch::Sender::new(Activity::Changing));
+        Reloader { events, roots, set, settling: Settling::default(), held: Vec::new(), again_in: None, activity }
+    }
+
+    pub fn roots(&self) -> &[PathBuf] {
+        &self.roots
     }
 
     pub fn activity(&self) -> watch::Receiver<Activity> {
@@ -66,13 +72,13 @@ impl Reloader {
     /// The rules to start with: those that were read, unless a file may have been half written. Then it waits, as for
     /// a change.
     pub async fn first(&mut self) -> Reload {
-        let snapshot = read(&self.path, &RuleSet::default(), self.events.writers()).await;
+        let snapshot = read(&self.roots, &RuleSet::default(), self.events.writers()).await;
         let is_suspect = |(path, saving): (&PathBuf, &Saving)| {
             *saving == Saving::Open || writers::rewritten(path).is_some_and(|age| age < CUT_REST)
         };
-        let has_grown = |file: &File| file.source.is_ok() && !self.set.files.contains(file);
-        let has_suspect_file =
-            snapshot.savings.iter().any(is_suspect) || (!snapshot.is_atomic && snapshot.files.iter().any(has_grown));
+        let has_grown =
+            |file: &File| !snapshot.is_atomic(&file.path) && file.source.is_ok() && !self.set.files.contains(file);
+        let has_suspect_file = snapshot.savings.iter().any(is_suspect) || snapshot.files.iter().any(has_grown);
         let has_fresh_chart = snapshot.charts.values().any(|chart| chart.form == Form::Folder && chart.age < CUT_REST);
         if !has_suspect_file && !has_fresh_chart && !has_changed_folder(&self.set.charts.listings, &snapshot.charts) {
             self.note_charts().await;
@@ -88,7 +94,7 @@ impl Reloader {
         let mut was_polled = false;
         loop {
             let prompt = timeout(self.again_in.unwrap_or(Duration::MAX), self.events.next()).await;
-            let snapshot = read(&self.path, &self.set, self.events.writers()).await;
+            let snapshot = read(&self.roots, &self.set, self.events.writers()).await;
             let is_changed = snapshot.files != self.set.files || snapshot.charts != self.set.charts.listings;
             self.activity.send_replace(if is_changed { Activity::Changing } else { Activity::AtRest });
             was_polled |= is_changed && prompt == Ok(Prompt::Poll);
@@ -104,13 +110,14 @@ impl Reloader {
                 continue;
             };
             // A folder that was replaced has lost its watch.
-            let was_unreadable = self.set.files.iter().any(|file| file.path == self.path && file.source.is_err());
+            let was_unreadable =
+                self.set.files.iter().any(|file| self.roots.contains(&file.path) && file.source.is_err());
             if was_polled || was_unreadable {
                 // Polling makes up for a failure.
                 let _ = self.events.rewatch().await;
             }
             let may_be_cut = has_changed_folder(&self.set.charts.listings, &look.charts)
-                || (!snapshot.is_atomic && self.set.files.iter().any(|old| suspicion::is_cut(old, &files)));
+                || self.set.files.iter().any(|old| !snapshot.is_atomic(&old.path) && suspicion::is_cut(old, &files));
             self.load(files, look.charts).await;
             self.note_charts().await;
             // The next look comes once the caller has acted on this, and finds the files at rest.
@@ -149,26 +156,36 @@ fn has_changed_folder(old: &Listings, new: &Listings) -> bool {
 
 /// Reads the files off the runtime's thread. A folder that cannot be read counts as one broken file, so that all its
 /// rules run on.
-async fn read(path: &Path, known: &RuleSet, writers: Arc<Writers>) -> Snapshot {
-    let (root, known_charts, known) = (path.to_owned(), known.charts.listings.clone(), known.files.clone());
+async fn read(roots: &[PathBuf], known: &RuleSet, writers: Arc<Writers>) -> Snapshot {
+    let broken =
+        |root: &PathBuf, error: &io::Error| File { path: root.clone(), source: Err(files::unreadable(root, error)) };
+    let (owned, known_charts, known) = (roots.to_owned(), known.charts.listings.clone(), known.files.clone());
     let read = move || {
-        let (mut files, is_atomic) = (files::read(&root, Sort::Rules)?, root.join("..data").exists());
+        let (mut snapshot, mut of_roots) = (Snapshot::default(), Vec::new());
+        for root in &owned {
+            let files = files::read(root, Sort::Rules);
+            snapshot.atomic_roots.extend((files.is_ok() && root.join("..data").exists()).then(|| root.clone()));
+            of_roots.push(files.unwrap_or_else(|error| vec![broken(root, &error)]));
+        }
+        let mut files = files::unite(of_roots);
         let mut charts = charts::list(&files);
         // A file that is in effect stays, since the path may be a slip that names a folder of rules.
         files.retain(|file| known.iter().any(|old| old.path == file.path) || !is_of_partial_chart(file, &charts));
         charts.retain(|mention, _| files.iter().any(|file| file.path == mention.file));
-        let changed: Vec<_> = files.iter().filter(|it| !is_atomic && !known.contains(it)).map(|it| &*it.path).collect();
+        let is_lost_root = |file: &File| file.source.is_err() && owned.contains(&file.path) && !file.path.is_file();
+        let is_changed = |it: &&File| !snapshot.is_atomic(&it.path) && !known.contains(it) && !is_lost_root(it);
+        let changed: Vec<_> = files.iter().filter(is_changed).map(|it| &*it.path).collect();
         let mut savings: BTreeMap<_, _> = changed.iter().map(PathBuf::from).zip(writers.of(&changed)).collect();
         for (mention, chart) in &charts {
             if is_open(chart, known_charts.get(mention).map(|old| &**old), &writers) {
                 savings.insert(chart.path.clone(), Saving::Open);
             }
         }
-        Ok(Snapshot { files, charts, savings, is_atomic })
+        Snapshot { files, charts, savings, ..snapshot }
     };
-    spawn_blocking(read).await.unwrap_or_else(|error| Err(error.into())).unwrap_or_else(|error| {
-        let broken = File { path: path.into(), source: Err(files::unreadable(path, &error)) };
-        Snapshot { files: vec![broken], ..Snapshot::default() }
+    spawn_blocking(read).await.map_err(io::Error::from).unwrap_or_else(|error| {
+        let files = files::unite(roots.iter().map(|root| vec![broken(root, &error)]).collect());
+        Snapshot { files, ..Snapshot::default() }
     })
 }
 
@@ -198,7 +215,7 @@ mod tests {
         let target = elsewhere.path().join("a.yaml");
         std::fs::write(&target, KNOWN).unwrap();
         std::os::unix::fs::symlink(&target, folder.path().join("a.yaml")).unwrap();
-        let mut reloader = Reloader::start(folder.path().into(), crate::rule::load(folder.path())).await;
+        let mut reloader = Reloader::start(vec![folder.path().into()], crate::rule::load(folder.path())).await;
         assert!(tokio::time::timeout(Duration::from_secs(60), reloader.next()).await.is_err());
 
         std::fs::write(&target, "a: 3\nb: 2\n").unwrap();

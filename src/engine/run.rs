@@ -1,6 +1,7 @@
 //! The engine's life: its parts are put together, and run until a signal or the failure of an essential task.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -56,22 +57,24 @@ pub(crate) enum Stop {
 ///
 /// If a task that the engine needs fails, that is the source of a [`RunError::Start`].
 pub fn run(options: Options, set: RuleSet) -> Result<(), RunError> {
-    match run_until_stopped(options, set)? {
+    let roots = vec![options.rules.clone()];
+    match run_until_stopped(options, roots, set)? {
         Stop::Signal => Ok(()),
         Stop::Failure(failure) => Err(io::Error::other(failure).into()),
     }
 }
 
-pub(crate) fn run_until_stopped(options: Options, set: RuleSet) -> Result<Stop, RunError> {
+/// `roots` are all the folders and files that `set` was read from, and stand in for the one of the options.
+pub(crate) fn run_until_stopped(options: Options, roots: Vec<PathBuf>, set: RuleSet) -> Result<Stop, RunError> {
     // Plans are short and mostly wait for the server, so one thread serves them for the least CPU and memory.
     // A thread for a slow rule or a reload gets as much stack as this one has.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(8 << 20).build()?;
-    let result = runtime.block_on(serve(options, set));
+    let result = runtime.block_on(serve(options, roots, set));
     runtime.shutdown_background();
     result
 }
 
-async fn serve(options: Options, set: RuleSet) -> Result<Stop, RunError> {
+async fn serve(options: Options, roots: Vec<PathBuf>, set: RuleSet) -> Result<Stop, RunError> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut signalled = async || {
         tokio::select! {
@@ -100,7 +103,7 @@ async fn serve(options: Options, set: RuleSet) -> Result<Stop, RunError> {
         let lease = election::lease(client.clone(), election, options.pod.as_ref());
         (Elector::new(lease.name.clone(), lease.duration, fence.clone(), leadership.clone()), lease)
     });
-    let reloader = Reloader::start(options.rules.clone(), set).await;
+    let reloader = Reloader::start(roots, set).await;
     let Parts { rules, dispatcher, exporter } = assemble(&options, client, fence, &leadership, &queue, &reloader);
     if let Some(listener) = metrics {
         servers.spawn("metrics server", server::serve_metrics(listener, move || exporter.scrape()));
@@ -174,13 +177,16 @@ fn assemble(
     let errors = Arc::new(RuleErrors::new(options.pod.as_ref().map(|pod| PodEvents::new(unfenced, pod))));
     let metrics = Arc::new(Metrics::new());
 
+    let read_former = |root: &PathBuf| {
+        footprint::read_former(root).unwrap_or_else(|error| {
+            errors.report(format!("{} cannot be read: {error}", footprint::FORMER_FILE));
+            Vec::new()
+        })
+    };
     let activator = Activator {
         client: client.clone(),
         reviewer,
-        inherited: footprint::read_former(&options.rules).unwrap_or_else(|error| {
-            errors.report(format!("{} cannot be read: {error}", footprint::FORMER_FILE));
-            Vec::new()
-        }),
+        inherited: reloader.roots().iter().flat_map(read_former).collect(),
         leadership: leadership.clone(),
         crd_policy: if options.skip_crds { CrdPolicy::Skip } else { CrdPolicy::Install },
         watches: watches.clone(),

@@ -30,8 +30,8 @@ pub struct Snapshot {
     pub charts: Listings,
     /// How those files and charts were saved that are not as the versions in effect.
     pub savings: BTreeMap<PathBuf, Saving>,
-    /// Whether they are in a ConfigMap's volume, where the kubelet replaces all at once.
-    pub is_atomic: bool,
+    /// The roots that are a ConfigMap's volume, where the kubelet replaces all files at once.
+    pub atomic_roots: Vec<PathBuf>,
 }
 
 #[derive(Default)]
@@ -66,6 +66,10 @@ pub struct Look {
 }
 
 impl Snapshot {
+    pub fn is_atomic(&self, path: &Path) -> bool {
+        self.atomic_roots.iter().any(|root| path.starts_with(root))
+    }
+
     fn saving(&self, path: &Path) -> Saving {
         self.savings.get(path).copied().unwrap_or(Saving::Replaced)
     }
@@ -97,7 +101,7 @@ impl Settling {
             let began = last.as_ref().map_or(now, |last| last.began);
             let last = last.filter(|it| it.file == file && it.charts == charts && it.savings == savings);
             let still_since = last.map_or(now, |it| it.still_since);
-            let own = match snapshot.is_atomic || old == file.as_ref() {
+            let own = match snapshot.is_atomic(&path) || old == file.as_ref() {
                 true => Suspicion::Passes(suspicion::REST),
                 false => suspicion::judge(old, file.as_ref(), snapshot.saving(&path)),
             };
@@ -176,7 +180,7 @@ mod tests {
             let snapshot = Snapshot {
                 files: vec![file(text)],
                 savings: [("a.yaml".into(), *saving)].into(),
-                is_atomic,
+                atomic_roots: Vec::from_iter(is_atomic.then(PathBuf::new)),
                 ..Snapshot::default()
             };
             let files = settling.look(&[file(KNOWN)], &snapshot, began + Duration::from_millis(*now)).files;

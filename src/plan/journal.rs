@@ -214,6 +214,10 @@ impl<'a> Journal<'a> {
         self.outcome.rendered.push(Rendered { id: id.into(), manifest });
     }
 
+    pub fn manifests(&self) -> &[Rendered] {
+        &self.outcome.rendered
+    }
+
     pub fn keep_status(&mut self, status: Value) {
         self.outcome.status = status;
     }

@@ -10,6 +10,7 @@ mod contest;
 mod decide;
 mod delete;
 mod desired;
+mod evaluate;
 mod expand;
 mod expiry;
 mod feedback;
@@ -56,6 +57,7 @@ mod wording;
 mod world;
 mod writer;
 
+pub(crate) use evaluate::{Evaluation, Unanswered, evaluate};
 pub use fixtures::{Fixtures, Preview};
 pub use input::{Input, Mode};
 pub(crate) use journal::{Deletion, Report};

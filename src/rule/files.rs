@@ -58,6 +58,23 @@ pub fn read(root: &Path, sort: Sort) -> io::Result<Vec<File>> {
     }
 }
 
+/// The files of several roots, in path order. One that an earlier root has too, under whatever path, is left out.
+pub(crate) fn unite(mut of_roots: Vec<Vec<File>>) -> Vec<File> {
+    if of_roots.len() == 1 {
+        return of_roots.remove(0);
+    }
+    let real = |file: &File| fs::canonicalize(&file.path).unwrap_or_else(|_| file.path.clone());
+    let (mut all, mut seen) = (Vec::new(), HashSet::new());
+    for mut files in of_roots {
+        files.retain(|file| !seen.contains(&real(file)));
+        seen.extend(files.iter().map(real));
+        all.extend(files);
+    }
+    all.sort_by(|a, b| a.path.cmp(&b.path));
+    all.dedup_by(|a, b| a.path == b.path);
+    all
+}
+
 fn walk(real: &Path, shown: &Path, sort: Sort, seen: &mut HashSet<PathBuf>, files: &mut Vec<File>) -> io::Result<()> {
     if !seen.insert(fs::canonicalize(real)?) {
         return Ok(());

@@ -5,6 +5,7 @@ pub(crate) mod charts;
 pub mod crd;
 mod dependents;
 mod duration;
+mod expression;
 mod fields;
 pub mod files;
 pub(crate) mod footprint;
@@ -35,12 +36,14 @@ use std::time::Duration;
 
 pub(crate) use dependents::Dependents;
 pub use duration::parse_duration;
+pub(crate) use expression::Expression;
 pub(crate) use hazards::diagnose;
 pub(crate) use health::built_in_health;
 pub(crate) use kind::DeclaredScope;
 pub(crate) use kind::parse as parse_kind;
 pub use reserved::{ENGINE_CONDITIONS, RECORD_FIELD};
 pub use section::Section;
+pub(crate) use set::load_all;
 pub use set::{RuleSet, load};
 
 use crate::chart::Chart;

@@ -80,6 +80,11 @@ pub(super) fn check(rule: &Rule, imports: &Imports, found: &mut Diagnostics) {
     }
 }
 
+/// Checks a template that is no part of the rule, and may read all its steps.
+pub(super) fn check_beside(rule: &Rule, tree: &Tree, found: &mut Diagnostics) {
+    tree.reads().into_iter().for_each(|read| _ = found.keep(check_read(read, None, rule, &Imports::default())));
+}
+
 fn check_read(read: &Read, step: Option<&Step>, rule: &Rule, imports: &Imports) -> Result<(), Diagnostic> {
     let child = step.and_then(|step| match &step.action {
         Action::Child(child) => Some(child),

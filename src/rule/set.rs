@@ -25,12 +25,20 @@ pub struct RuleSet {
 
 /// Reads a rules folder, or one file.
 pub fn load(path: &Path) -> RuleSet {
-    match files::read(path, Sort::Rules) {
-        Ok(files) => RuleSet::default().update(files),
-        Err(error) => {
-            let diagnostic = files::unreadable(path, &error).help("name the folder or file with --rules");
-            RuleSet { diagnostics: vec![diagnostic], ..RuleSet::default() }
-        }
+    load_all(&[path.into()])
+}
+
+/// Reads several as one set. If any cannot be read, there are no rules: its path may be a slip.
+pub(crate) fn load_all(paths: &[PathBuf]) -> RuleSet {
+    let mut found = Diagnostics::default();
+    let read = |path: &PathBuf| {
+        let explain = |error| files::unreadable(path, &error).help("name the folder or file with --rules");
+        found.keep(files::read(path, Sort::Rules).map_err(explain))
+    };
+    let of_roots = Vec::from_iter(paths.iter().filter_map(read));
+    match found.errors() {
+        0 => RuleSet::default().update(files::unite(of_roots)),
+        _ => RuleSet { diagnostics: found.into_sorted(), ..RuleSet::default() },
     }
 }
 

@@ -43,6 +43,17 @@ impl Diagnostic {
         self.severity == Severity::Error
     }
 
+    /// As `check` and `test` print it for other programs.
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        let Diagnostic { severity, place, message, help } = self;
+        let end = Place::new(&place.source, place.range().end..place.range().end);
+        let [(line, column), (end_line, end_column)] = [place.position(), end.position()];
+        serde_json::json!({
+            "severity": severity, "message": message, "help": help, "file": place.source.path.to_string_lossy(),
+            "line": line, "column": column, "endLine": end_line, "endColumn": end_column,
+        })
+    }
+
     /// The message with its source line, in ANSI colours if `styled`.
     pub fn render(&self, styled: bool) -> String {
         let level = if self.is_error() { Level::ERROR } else { Level::WARNING };

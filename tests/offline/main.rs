@@ -18,6 +18,7 @@ mod patches;
 mod planner;
 mod planning;
 mod properties;
+mod reports;
 mod scaffold;
 mod scaffold_charts;
 mod scaffold_kro;

@@ -3,6 +3,7 @@
 mod applying;
 mod case;
 mod expect;
+pub(crate) mod export;
 mod judge;
 mod matching;
 mod play;

@@ -9,9 +9,6 @@ use crate::kinds::{self, Kind};
 use crate::object::Object;
 use crate::plan::{HIDDEN, Mask};
 
-/// The keys of built-in kinds under which any text can stand.
-const FREE_TEXT: [&str; 7] = ["annotations", "labels", "value", "args", "command", "data", "binaryData"];
-
 /// `is_reached` says that the rule lets a Secret's values reach this object. A template can disguise those, so
 /// all its free text is hidden then; elsewhere, each value that is known is.
 pub(super) fn hide(fields: &mut [Field], kind: &Kind, is_reached: bool, secrets: &[Arc<Object>]) {
@@ -19,7 +16,7 @@ pub(super) fn hide(fields: &mut [Field], kind: &Kind, is_reached: bool, secrets:
     secrets.iter().for_each(|secret| mask.add_secret(secret));
     let is_unknown = kinds::builtin(kind).is_none();
     for Field { path, before, after } in fields {
-        let is_free = is_unknown || path.split(['.', '[']).any(|key| FREE_TEXT.contains(&key));
+        let is_free = is_unknown || path.split(['.', '[']).any(kinds::is_free_text);
         for value in [before, after] {
             if is_reached || kind.is_secret() {
                 hide_free_text(value, is_free);
@@ -37,7 +34,7 @@ fn hide_free_text(value: &mut Value, is_free: bool) {
         Value::String(text) if is_free => *text = HIDDEN.into(),
         Value::Array(items) => items.iter_mut().for_each(|item| hide_free_text(item, is_free)),
         Value::Object(entries) => {
-            entries.iter_mut().for_each(|(key, value)| hide_free_text(value, is_free || FREE_TEXT.contains(&&**key)));
+            entries.iter_mut().for_each(|(key, value)| hide_free_text(value, is_free || kinds::is_free_text(key)));
         }
         _ => {}
     }

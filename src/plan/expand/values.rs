@@ -131,6 +131,11 @@ impl<'a> Values<'a> {
         self.steps.len()
     }
 
+    /// What a step gave, which must have been evaluated.
+    pub fn evaluated(&self, step: StepIndex) -> &Evaluated {
+        &self.steps[step]
+    }
+
     pub fn is_unready(&self, step: StepIndex) -> bool {
         self.steps.get(step).is_none_or(|step| step.is_unready)
     }
