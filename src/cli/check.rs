@@ -1,26 +1,34 @@
 //! `bylaw check`: every mistake in the rules.
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::crds;
 use super::output::{self, Format};
 use super::paint::{BAD, CAUTION, GOOD, count, paint};
 use super::rules::RulesArg;
+use crate::package::escalation;
 use crate::rule;
-use crate::yaml::{Diagnostic, Place};
+use crate::yaml::{Diagnostic, Diagnostics, Place};
 
 /// Find mistakes in the rules, without a cluster
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   bylaw check
   bylaw check --rules rules/demo.yaml
+  bylaw check --crds vendor/crds
+  kubectl get crds -o yaml | bylaw check --crds -
   bylaw check --strict -o json")]
 pub struct Args {
     #[command(flatten)]
     rules: RulesArg,
+    /// Also check custom kinds against the CRDs in this file or folder; `-` is standard input; repeat it for more
+    #[arg(long, value_name = "PATH")]
+    crds: Vec<PathBuf>,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -32,7 +40,12 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let mut set = self.rules.read();
-        set.diagnostics = rule::diagnose(&set);
+        let mut found = Diagnostics::default();
+        rule::diagnose(&set).into_iter().for_each(|diagnostic| found.push(diagnostic));
+        escalation::check(&set.rules, &mut found);
+        let catalog = crds::read(&self.crds, &mut found);
+        rule::custom::check(&set.rules, &catalog, &mut found);
+        set.diagnostics = found.into_sorted();
         if set.rules.is_empty() && set.errors().next().is_none() {
             let errors = self.rules.paths.iter().map(|it| Diagnostic::error(&Place::file(it), "there is no rule here"));
             set.diagnostics.extend(errors.map(|error| error.help("`bylaw new KIND` starts one")));

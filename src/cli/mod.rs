@@ -5,6 +5,7 @@ mod catalog;
 mod check;
 mod completions;
 mod connection;
+mod crds;
 mod dev;
 mod dev_crds;
 mod dev_stand_in;

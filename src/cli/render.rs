@@ -2,21 +2,20 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use super::input::read_objects;
+use super::input::{near_miss, read_objects};
 use super::manifest_view::{self, Format};
 use super::output;
 use super::rules::RulesArg;
 use crate::kinds::Kind;
 use crate::object::{Name, moment};
 use crate::plan::{Fixtures, Operator, Preview, Reason, Report};
-use crate::rule::{Rule, Timing};
-use crate::yaml::{self, Diagnostic, Node, Place, nearest};
+use crate::rule::Timing;
+use crate::yaml::{self, Diagnostic, Node, Place};
 
 /// Print the children of the parents in FILE, without a cluster
 #[derive(clap::Args)]
@@ -119,23 +118,4 @@ fn place_of<'a>(fault: &str, mut node: &'a Node) -> &'a Place {
         (place, node) = inner;
     }
     place
-}
-
-/// Why an object that looks like a parent is none.
-fn near_miss(node: &Node, object: &Value, rules: &[Arc<Rule>]) -> Option<Diagnostic> {
-    let (kind, at) = (Kind::of(object), &node.get("kind")?.place);
-    let watches = || rules.iter().map(|rule| &rule.watch);
-    let serving = || rules.iter().filter(|rule| rule.serves(&kind)).map(|rule| &rule.watch);
-    if let Some(watch) = serving().next() {
-        let is_selected = serving().any(|watch| watch.selector.matches_object(object));
-        let message = format!("{} {} is no parent, since its labels do not match", kind.name, Name::of(object));
-        return (!is_selected)
-            .then(|| Diagnostic::warning(at, message).help(format!("the rule selects `{}`", watch.selector)));
-    }
-    let is_near = |watched: &Kind| {
-        let is_alike = nearest(&kind.name, [watched.name.as_str()]).is_some() && crate::kinds::builtin(&kind).is_none();
-        is_alike || (watched.api_version == kind.api_version && watched.group().contains('.') && !kind.name.is_ascii())
-    };
-    let near = watches().find(|watch| is_near(&watch.kind))?;
-    Some(Diagnostic::warning(at, format!("no rule watches {kind}")).help(format!("did you mean {}?", near.kind)))
 }

@@ -53,7 +53,12 @@ impl Reply {
     }
 
     pub fn read(&self) -> Result<Fetched, Failure> {
-        Ok(Fetched::new(serde_json::from_slice(&self.0).map_err(unreadable)?))
+        self.whole().map(Fetched::new)
+    }
+
+    /// With the metadata that an [`Object`] leaves out.
+    pub(crate) fn whole(&self) -> Result<serde_json::Value, Failure> {
+        serde_json::from_slice(&self.0).map_err(unreadable)
     }
 }
 

@@ -18,6 +18,7 @@ pub mod stamp;
 
 pub(crate) use live::Text;
 pub use live::{Fetched, Managed, Meta, Object, Owner};
+pub(crate) use name::check_object_name;
 pub use name::{Name, dns_name, is_dns_label, is_dns_subdomain, is_dns_word, is_label_value, label_value};
 pub use path::{FieldPath, Segment};
 pub(crate) use quantity::parse_quantity;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::digest::sha256_hex;
+use crate::kinds::{self, Kind};
 
 /// A namespace and a name in one shared string. The namespace is empty for a cluster-scoped object.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Default)]
@@ -75,6 +76,32 @@ pub fn is_label_value(text: &str) -> bool {
     let edge = |c: char| c.is_ascii_alphanumeric();
     let inside = text.chars().all(|c| edge(c) || matches!(c, '-' | '_' | '.'));
     text.is_empty() || (text.len() <= 63 && inside && text.starts_with(edge) && text.ends_with(edge))
+}
+
+/// Says why an object of this kind cannot have this name, if it cannot.
+pub(crate) fn check_object_name(kind: &Kind, text: &str) -> Result<(), String> {
+    let (valid, most) = match (kind.group(), kind.name.as_str()) {
+        ("", "Service" | "Namespace") | ("apps", "StatefulSet") => (is_dns_label(text), 63),
+        ("batch", "Job") => (is_dns_subdomain(text), 63),
+        ("batch", "CronJob") => (is_dns_subdomain(text), 52),
+        ("" | "apps" | "autoscaling" | "networking.k8s.io", _) if kinds::builtin(kind).is_some() => {
+            (is_dns_subdomain(text), 253)
+        }
+        _ => (!matches!(text, "" | "." | "..") && !text.contains(['/', '%', '\0']), 253),
+    };
+    if valid && text.len() <= most {
+        return Ok(());
+    }
+    let fault = if text.len() > most {
+        format!("it has {} characters, and may have {most}", text.len())
+    } else {
+        "its characters are not allowed".into()
+    };
+    Err(format!(
+        "`{text}` cannot be the name of a {}: {fault}; `| dns_name({})` makes one that can",
+        kind.name,
+        most.min(63)
+    ))
 }
 
 /// `text` if it can be a label's value, else a stand-in that can.

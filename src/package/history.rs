@@ -12,10 +12,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::carried::{self, Api};
-use super::rbac::{is_always_retained, plural};
+use super::rbac::is_always_retained;
 use crate::rule::Rule;
 use crate::rule::footprint::{ChildKind, Left, Trace};
 use crate::rule::scope::is_namespaced;
+use crate::rule::scope::plural;
 
 /// On a ClusterServiceVersion. It holds a [`History`].
 pub const ANNOTATION: &str = "bylaw.dev/history";

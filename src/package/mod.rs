@@ -7,6 +7,7 @@ mod config_map;
 mod csv;
 mod delivery;
 mod earlier;
+pub(crate) mod escalation;
 mod folder;
 mod history;
 mod install;

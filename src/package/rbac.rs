@@ -9,7 +9,7 @@ use super::scope::Scope;
 use crate::kinds::{self, Kind};
 use crate::object::json::items;
 use crate::rule::footprint::{Left, Trace};
-use crate::rule::scope::{defining, is_namespaced};
+use crate::rule::scope::{is_namespaced, plural};
 use crate::rule::{ChartChild, Child, Find, Reach, Rule, Step, Target, Update};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
@@ -157,18 +157,6 @@ impl Permissions {
             Reach::Parent | Reach::Anywhere => &mut self.served,
         }
     }
-}
-
-/// The plural that is written here, else the one that any rule gives the kind, else a guess.
-pub fn plural(target: &Target, rules: &[Arc<Rule>]) -> String {
-    let defined = || defining(&target.kind, rules).map(Rule::parent_plural);
-    let written_in = |rule: &Arc<Rule>| {
-        let targets = rule.steps.iter().filter_map(Step::target).map(|it| (&it.kind, &it.plural));
-        let all = targets.chain([(&rule.watch.kind, &rule.watch.plural)]);
-        all.filter(|(kind, _)| kind.same_as(&target.kind)).find_map(|(_, plural)| plural.clone())
-    };
-    let known = target.plural.clone().or_else(defined).or_else(|| rules.iter().find_map(written_in));
-    known.unwrap_or_else(|| target.kind.guess_plural())
 }
 
 /// Whether all that a rule does is in its parent's namespace.

@@ -2,22 +2,11 @@
 
 use serde_json::Value;
 
+use super::repeats;
 use crate::kinds::{self, Kind, Shape};
 use crate::object::json;
 use crate::template::{MapTree, Tree};
 use crate::yaml::{Diagnostic, Diagnostics, Place, nearest};
-
-/// The lists that the API server merges by key, and so refuses with a key twice.
-const KEYED_LISTS: &[(&str, &[&str])] = &[
-    ("containers", &["name"]),
-    ("env", &["name"]),
-    ("imagePullSecrets", &["name"]),
-    ("initContainers", &["name"]),
-    ("ports", &["containerPort", "protocol"]),
-    ("ports", &["port", "protocol"]),
-    ("volumeMounts", &["mountPath"]),
-    ("volumes", &["name"]),
-];
 
 /// Fields in which text is a percentage or a port's name, so that a number in quotes is refused.
 const NUMBER_OR_WORD: [&str; 5] = [".maxSurge", ".maxUnavailable", ".minAvailable", ".port", ".targetPort"];
@@ -76,7 +65,7 @@ impl Checker<'_> {
             (Tree::Text(_), _) => "text",
             (Tree::List(items, _), Shape::List(item)) => {
                 items.iter_mut().for_each(|each| self.tree(each, item, &format!("{path}[]")));
-                return self.duplicates(items, path);
+                return repeats::in_builtin(items, self.kind, path).into_iter().for_each(|it| self.found.push(it));
             }
             (Tree::List(..), _) => "a list",
             (Tree::Map(map), _) if map.merge.is_some() && map.entries.is_empty() => return,
@@ -111,29 +100,6 @@ impl Checker<'_> {
                 format!("`{path}` of a {}", self.kind.name)
             };
             unknown_field(name, shape, &owner, key.place()).into_iter().for_each(|it| self.found.push(it));
-        }
-    }
-
-    fn duplicates(&mut self, items: &[Tree], path: &str) {
-        let list = path.rsplit('.').next().unwrap_or_default();
-        for (_, keys) in KEYED_LISTS.iter().filter(|(name, _)| *name == list) {
-            let mut seen = std::collections::HashSet::new();
-            let certain =
-                items.iter().filter(|item| matches!(item, Tree::Map(map) if map.when.is_none() && map.each.is_none()));
-            for (item, first) in certain.filter_map(|item| Some((item, item.get(keys[0])?))) {
-                let identity = keys.iter().map(|key| match item.get(key) {
-                    Some(Tree::Literal(value, _)) => value.to_string(),
-                    Some(template) => template.place().text().into(),
-                    None => "\"TCP\"".into(),
-                });
-                if !seen.insert(identity.collect::<Vec<_>>()) {
-                    let message = format!("two items of `{list}` have the {} {}", keys[0], first.place().text());
-                    self.found.push(
-                        Diagnostic::error(first.place(), message)
-                            .help("the API server refuses that; remove or change one"),
-                    );
-                }
-            }
         }
     }
 }

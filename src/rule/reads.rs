@@ -1,11 +1,13 @@
 //! Checking what templates read against what the rule declares.
 
+use std::sync::Arc;
+
 use super::library::Imports;
 use super::{Action, Condition, Find, Rule, Step, fields};
 use crate::kinds::{self, Kind, Shape};
 use crate::object::stamp::previous_key;
 use crate::template::{Loop, Program, Read, Role, Tree};
-use crate::yaml::{Diagnostic, Diagnostics, suggest};
+use crate::yaml::{Diagnostic, Diagnostics, Severity, suggest};
 
 const ROOTS: [&str; 8] = ["metadata", "spec", "parent", "env", "vars", "lookups", "children", "deleting"];
 
@@ -77,6 +79,29 @@ pub(super) fn check(rule: &Rule, imports: &Imports, found: &mut Diagnostics) {
     let in_steps = rule.steps.iter().flat_map(|step| of_step(step).into_iter().map(move |read| (read, Some(step))));
     for (read, step) in in_steps.chain(of_reports(rule).map(|read| (read, None))) {
         found.keep(check_read(read, step, rule, imports));
+    }
+}
+
+/// Checks what is read of the objects whose kinds have a shape here.
+pub(super) fn check_custom(rule: &Rule, shape_of: &dyn Fn(&Kind) -> Option<Arc<Shape>>, found: &mut Diagnostics) {
+    let in_steps = rule.steps.iter().flat_map(|step| of_step(step).into_iter().map(move |read| (read, Some(step))));
+    for (read, reader) in in_steps.chain(of_reports(rule).map(|read| (read, None))) {
+        let start = match read.root.as_str() {
+            "parent" => shape_of(&rule.watch.kind).map(|shape| (0, shape)),
+            "spec" => shape_of(&rule.watch.kind).and_then(|shape| Some((0, shape.field("spec")?.clone()))),
+            "self" => reader.and_then(|step| Some((0, shape_of(&step.target()?.kind)?))),
+            _ => rule.steps.iter().find(|step| read.key(0).is_some() && step.is_read_by(read)).and_then(|step| {
+                let (kind, is_list) = objects_of(step)?;
+                Some((1 + usize::from(is_list), shape_of(kind)?))
+            }),
+        };
+        if let Some((from, shape)) = start
+            && let Err(mistake) = follow(read, from, &shape, true)
+        {
+            // What is not there reads as none, which a rule for several releases of a CRD may count on.
+            let is_slip = follow(read, from, &shape, false).is_err_and(|it| it.is_error());
+            found.push(Diagnostic { severity: if is_slip { Severity::Error } else { Severity::Warning }, ..mistake });
+        }
     }
 }
 
@@ -170,12 +195,17 @@ fn declared(read: &Read, names: Vec<&str>) -> Result<(), Diagnostic> {
     Err(Diagnostic::error(&read.place_of(1), format!("`{}` has no `{name}`", read.root)).help(help))
 }
 
+/// The kind of the objects that templates read of a step, and whether they are in a list.
+fn objects_of(step: &Step) -> Option<(&Kind, bool)> {
+    match &step.action {
+        Action::Var(_) | Action::Patch(_) => None,
+        Action::Lookup(it) => Some((&it.target.kind, it.each.is_some() || matches!(it.find, Find::Selector { .. }))),
+        Action::Child(it) => Some((&it.target.kind, it.is_list())),
+    }
+}
+
 fn follow_step(read: &Read, step: &Step) -> Result<(), Diagnostic> {
-    let (kind, is_list) = match &step.action {
-        Action::Var(_) | Action::Patch(_) => return Ok(()),
-        Action::Lookup(it) => (&it.target.kind, it.each.is_some() || matches!(it.find, Find::Selector { .. })),
-        Action::Child(it) => (&it.target.kind, it.is_list()),
-    };
+    let Some((kind, is_list)) = objects_of(step) else { return Ok(()) };
     if is_list && read.key(1).is_some() {
         return Err(on_list(read, 1));
     }

@@ -1,8 +1,8 @@
-//! Whether a kind is namespaced, as far as rules tell without a cluster.
+//! Whether a kind is namespaced, and its plural, as far as rules tell without a cluster.
 
 use std::sync::Arc;
 
-use super::{Action, DeclaredScope, Reach, Rule};
+use super::{Action, DeclaredScope, Reach, Rule, Step, Target};
 use crate::kinds::{self, Kind};
 use crate::yaml::{Diagnostic, Diagnostics};
 
@@ -28,7 +28,19 @@ pub fn is_namespaced(kind: &Kind, rules: &[Arc<Rule>]) -> bool {
     })
 }
 
-fn known(kind: &Kind, rules: &[Arc<Rule>]) -> Option<bool> {
+/// The plural that is written here, else the one that any rule gives the kind, else a guess.
+pub(crate) fn plural(target: &Target, rules: &[Arc<Rule>]) -> String {
+    let defined = || defining(&target.kind, rules).map(Rule::parent_plural);
+    let written_in = |rule: &Arc<Rule>| {
+        let targets = rule.steps.iter().filter_map(Step::target).map(|it| (&it.kind, &it.plural));
+        let all = targets.chain([(&rule.watch.kind, &rule.watch.plural)]);
+        all.filter(|(kind, _)| kind.same_as(&target.kind)).find_map(|(_, plural)| plural.clone())
+    };
+    let known = target.plural.clone().or_else(defined).or_else(|| rules.iter().find_map(written_in));
+    known.unwrap_or_else(|| target.kind.guess_plural())
+}
+
+pub(super) fn known(kind: &Kind, rules: &[Arc<Rule>]) -> Option<bool> {
     let defined = || Some(defining(kind, rules)?.crd.as_ref()?.namespaced);
     kinds::builtin(kind)
         .map(|known| known.namespaced)

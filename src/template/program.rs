@@ -99,6 +99,11 @@ pub(super) fn lone_expression(text: &str) -> Option<&str> {
 }
 
 impl Program {
+    /// Its source: of a lone expression, what stands between the braces.
+    pub(crate) fn written(&self) -> &str {
+        self.code.borrow_owner()
+    }
+
     pub(super) fn compile(
         source: &str,
         form: Form,

@@ -23,7 +23,7 @@ children:
       data:
         size: "{{ spec.size }}"
         user: "{{ spec.user }}"
-        url: "db://{{ spec.user }}:{{ vars.password }}@host"
+        url: "db://{{ metadata.name }}:{{ vars.password }}@host"
         hint: "{{ vars.password | reverse }}"
   parsed:
     template:
@@ -109,7 +109,7 @@ fn an_expression_sees_what_templates_see_and_nothing_but_reads_is_sent() {
 #[test]
 fn no_value_of_a_secret_shows_whatever_was_made_of_it() {
     let scene = Scene::new(RULE, "secrets,configmaps");
-    let copy = json!({"size": "2", "user": "orders", "url": "db://orders:[secret]@host", "hint": "[secret]"});
+    let copy = json!({"size": "2", "user": "orders", "url": "db://a:[secret]@host", "hint": "[secret]"});
     let children = scene.json(&[]);
     let data = Vec::from_iter(children["items"].as_array().unwrap().iter().map(|child| child["data"].clone()));
     let login = json!({"token": "[secret]", "url": "[secret]", "user": "[secret]"});
@@ -121,7 +121,7 @@ fn no_value_of_a_secret_shows_whatever_was_made_of_it() {
                      lookups.copies[0].data.hint, children.parsed.data.key]";
     assert_eq!(scene.json(&[disguises]), json!(vec!["[secret]"; 9]));
     assert_eq!(scene.json(&["{vars.password: 1}"]), json!({"[secret]": "[secret]"}));
-    scene.refuses(&["vars.password | reverse | quantity"], &["withheld"]);
+    scene.refuses(&["1 // (vars.password | length - 15)"], &["withheld"]);
 
     let all = format!("{children}{}", scene.json(&["[vars, lookups, children, parent]"])).to_lowercase();
     let stored = ["secret/a", "secret/given"].map(|name| scene.world.get(name)["data"].take());

@@ -17,7 +17,7 @@ const JOB: &str = "template: {apiVersion: batch/v1, kind: Job}";
 
 /// Expects one warning that says `wanted`, with a cure, or none.
 #[track_caller]
-fn assert_warns(rules: &str, wanted: Option<&str>) {
+pub fn assert_warns(rules: &str, wanted: Option<&str>) {
     let output = Project::with(&[("rules/a.yaml", rules)]).succeeds("check -o json");
     let report: Value = serde_json::from_str(&output).unwrap();
     assert_eq!(report["warnings"], usize::from(wanted.is_some()), "{rules}\n{output}");
@@ -88,7 +88,7 @@ fn a_cycle_of_any_length_breeds_and_a_chain_does_not() {
     let chain = link("one", "ConfigMap", "Secret") + &link("two", "Secret", "Service");
     assert_warns(&chain, None);
     assert_warns(&(chain + &link("three", "Service", "ConfigMap")), Some("of `three` can be a parent of `one`"));
-    assert_warns(&link("alone", "ConfigMap", "ConfigMap"), None);
+    assert_warns(&link("alone", "ConfigMap", "ConfigMap").replace("{labels: {}}", "{name: other}"), None);
 }
 
 #[test]
@@ -124,7 +124,9 @@ fn a_name_may_read_a_secrets_keys_and_not_its_values() {
     ] {
         let vars = "vars: {hosts: \"{{ lookups.s.data.hosts | b64decode | split(',') }}\"}";
         let template = format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: 'a-{{{{ {name} }}}}'}}}}");
-        let rule = format!("{OWN}{SECRETS}{vars}\nchildren: {{a: {{for: '{each}', template: {template}}}}}");
+        let rule = format!(
+            "{OWN}{SECRETS}{vars}\nchildren: {{a: {{for: '{each}', if: metadata.name, template: {template}}}}}"
+        );
         assert_warns(&rule, leaks.then_some("would show in a name"));
     }
 }

@@ -277,7 +277,7 @@ fn the_stand_ins_have_what_the_definition_waits_for() {
         apiVersion: v1
         kind: Service
         metadata: {name: front, annotations: {second: "${vpc.status.nets[1].id}", port: "${string(vpc.status.base + 1)}"}}
-        spec: {type: LoadBalancer}
+        spec: {type: LoadBalancer, ports: [{port: 80}]}
 "#;
     let (project, said) = converted(&[("rgd.yaml", &format!("{HEAD}{rest}"))], "rgd.yaml");
     assert_says(&said, &["--stand-in examples/stand-ins/shop.yaml"]);

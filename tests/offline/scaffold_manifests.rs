@@ -142,8 +142,9 @@ fn a_selector_follows_only_if_it_is_for_the_inputs_own_pods() {
         ("tier: db", "shop", "other", "a selector of Service shop matches nothing in the input"),
         ("role: primary", "shop", "shop", "the label app=shop stays"),
     ] {
-        let imported =
-            Imported::from_lines(&format!("v1 Service shop spec: {{selector: {{app: shop, {selector}}}}}\n{web}"));
+        let imported = Imported::from_lines(&format!(
+            "v1 Service shop spec: {{clusterIP: None, selector: {{app: shop, {selector}}}}}\n{web}"
+        ));
         imported.says(note);
         assert_eq!(imported.other("Service")["spec"]["selector"]["app"], of_service, "{selector}");
         assert_eq!(imported.other("Deployment")["spec"]["template"]["metadata"]["labels"]["app"], of_pods);
@@ -174,7 +175,7 @@ fn what_cannot_come_along_is_named() {
 fn only_what_kubernetes_makes_by_itself_is_left_out() {
     let owned = |version, kind| format!("ownerReferences: [{{apiVersion: {version}, kind: {kind}, name: shop}}] |");
     let imported = Imported::from_lines(&format!(
-        "v1 Service shop spec: {{selector: {{a: b}}}}
+        "v1 Service shop spec: {{clusterIP: None, selector: {{a: b}}}}
         v1 Endpoints shop
         v1 Service shop-legacy
         v1 Endpoints shop-legacy

@@ -7,6 +7,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::fields::{self, Field};
+use super::given::Given;
+use super::proposal::{Origin, Proposal};
 use super::rehearsal::{Children, Rehearsal, Trace};
 use super::{Setting, secrets};
 use crate::kinds::{self, Kind};
@@ -61,9 +63,10 @@ pub(super) fn is_concerned(rule: &Rule, object: &Object) -> bool {
 
 pub(super) async fn plan(
     setting: &Setting<'_>,
+    given: &Given,
     operator: &Operator,
     resource: &Arc<Resource>,
-    parent: &Arc<Object>,
+    Proposal { parent, origin }: &Proposal,
     children: &Children,
 ) -> (Vec<Change>, Vec<(Problem, Cause)>) {
     let (rule, stored) = (&operator.rule, parent.to_json());
@@ -77,7 +80,7 @@ pub(super) async fn plan(
         hold_deletes: None,
         mode: Mode { assume_ready: true, ..Mode::default() },
     };
-    let mut rehearsal = Rehearsal::new(setting, &resource.kind, parent, children);
+    let mut rehearsal = Rehearsal::new(setting, given, &resource.kind, parent, children);
     let Report { outcome, problems, has_expired, .. } =
         plan::reconcile_in_detail(&input, &mut Memory::default(), &mut rehearsal).await;
 
@@ -100,18 +103,30 @@ pub(super) async fn plan(
         let is_secret = step.map_or(id.starts_with(PATCH_PREFIX), |step| step.inputs.secret);
         let mut change = new_change(action, Some(id), kind, name, Vec::new());
         if let Some((before, after)) = trace.before.as_ref().zip(trace.after.as_ref()) {
+            let is_stored = !before.meta().uid.is_empty();
             let [mut before, after] = [before, after].map(|object| intent(object));
             if action == Action::Recreate {
                 fields::narrow(&mut before, &after);
             }
             change.fields = fields::between(&before, &after);
-            change.restarts_pods = restarts_pods(kind, &change, &after);
+            // What only a file has, has no pods yet.
+            change.restarts_pods = is_stored && restarts_pods(kind, &change, &after);
             secrets::hide(&mut change.fields, kind, is_secret, &rehearsal.secrets);
         }
         changes.push(change);
     }
-    let own = fields::between(&report(rule, &stored), &report(rule, &rehearsal.parent));
-    changes.extend((!own.is_empty()).then(|| new_change(Action::Update, None, &resource.kind, &parent.name, own)));
+    let mut own = match origin {
+        Origin::Both(live) => fields::between(&intent(live), &intent(parent)),
+        Origin::Cluster | Origin::File => Vec::new(),
+    };
+    own.retain(|field| field.path != "apiVersion");
+    let is_patched = rule.patches().any(|(step, _)| step.inputs.secret);
+    secrets::hide(&mut own, &resource.kind, is_patched, &rehearsal.secrets);
+    own.extend(fields::between(&report(rule, &stored), &report(rule, &rehearsal.parent)));
+    changes.extend(match origin {
+        Origin::File => Some(new_change(Action::Create, None, &resource.kind, &parent.name, Vec::new())),
+        _ => (!own.is_empty()).then(|| new_change(Action::Update, None, &resource.kind, &parent.name, own)),
+    });
     changes.extend(has_expired.then(|| new_change(Action::Expire, None, &resource.kind, &parent.name, Vec::new())));
     (changes, new_problems(rule, problems, &stored))
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::Setting;
+use super::given::Given;
 use crate::cluster::{Client, Index, Scope, parent_term};
 use crate::inspect::mirror::Shared;
 use crate::inspect::patiently;
@@ -57,6 +58,7 @@ pub(super) struct Trace {
 
 pub(super) struct Rehearsal<'a> {
     setting: &'a Setting<'a>,
+    given: &'a Given,
     client: Client,
     children: &'a Children,
     kind: &'a Kind,
@@ -68,10 +70,16 @@ pub(super) struct Rehearsal<'a> {
 }
 
 impl<'a> Rehearsal<'a> {
-    pub fn new(setting: &'a Setting, kind: &'a Kind, parent: &Arc<Object>, children: &'a Children) -> Rehearsal<'a> {
+    pub fn new(
+        setting: &'a Setting,
+        given: &'a Given,
+        kind: &'a Kind,
+        parent: &Arc<Object>,
+        children: &'a Children,
+    ) -> Rehearsal<'a> {
         let client = setting.mirror.client().dry_run();
         let secrets = kind.is_secret().then(|| parent.clone()).into_iter().collect();
-        Rehearsal { setting, client, children, kind, parent: parent.to_json(), traces: BTreeMap::new(), secrets }
+        Rehearsal { setting, given, client, children, kind, parent: parent.to_json(), traces: BTreeMap::new(), secrets }
     }
 
     async fn ask(&self, request: Request<'_>) -> Result<Fetched, Failure> {
@@ -113,10 +121,22 @@ impl<'a> Rehearsal<'a> {
         let (kind, name) = (&request.resource.kind, request.name);
         let before = match self.trace(kind, name).before.clone() {
             Some(before) => before,
-            None => self.ask(Request { verb: Verb::Get, ..request }).await?.object,
+            None => match (self.ask(Request { verb: Verb::Get, ..request }).await, self.given.get(kind, name)) {
+                (Err(failure), Some(written)) if is_absent(&failure) => Object::new(written.clone()),
+                (reply, _) => reply?.object,
+            },
         };
         self.saw(kind, &before);
-        let reply = self.ask(request).await?;
+        let reply = match request.verb {
+            // Only a file has the target, so the server has nothing to apply to.
+            Verb::ApplyAs { body, .. } if before.meta().uid.is_empty() => {
+                let mut object = before.to_json();
+                json::merge(&mut object, body.clone());
+                object["metadata"].as_object_mut().map(|metadata| metadata.remove("uid"));
+                Fetched::new(object)
+            }
+            _ => self.ask(request).await?,
+        };
         let mut after = self.trace(kind, name).after.as_ref().unwrap_or(&before).to_json();
         json::merge_patch(&before.to_json(), &reply.object.to_json())
             .into_iter()
@@ -128,18 +148,29 @@ impl<'a> Rehearsal<'a> {
         Ok(reply)
     }
 
+    /// Where owner references are enforced, the server refuses one to a kind that it does not serve yet.
+    async fn without_unknown_owner(&self, body: &Value) -> Option<Value> {
+        self.parent["metadata"]["resourceVersion"].is_null().then_some(())?;
+        self.client.resource(self.kind).await.err()?;
+        let mut body = body.clone();
+        body["metadata"].as_object_mut()?.remove("ownerReferences");
+        Some(body)
+    }
+
     /// Makes up for the failures that come only from an earlier write having been a dry run.
     async fn apply(&mut self, resource: &Arc<Resource>, name: &Name, body: &Value) -> Result<Fetched, Failure> {
         let (kind, as_sent) = (&resource.kind, || Ok(Fetched::new(body.clone())));
+        let (namespaces, namespace) = (Kind::new("v1", "Namespace"), Name::new("", name.namespace()));
         let is_namespace_new =
-            self.trace(&Kind::new("v1", "Namespace"), &Name::new("", name.namespace())).after.is_some();
+            self.trace(&namespaces, &namespace).after.is_some() || self.given.get(&namespaces, &namespace).is_some();
+        let unowned = self.without_unknown_owner(body).await;
         let trace = self.trace(kind, name);
         if trace.deleted {
             return as_sent();
         }
         let (taken_over, trial) = (trace.owners.clone().zip(trace.before.clone()), trace.trial.clone());
         let send = async |verb: Verb<'_>| self.ask(Request { resource, name, verb }).await;
-        match (send(Verb::Apply(body)).await, taken_over) {
+        match (send(Verb::Apply(unowned.as_ref().unwrap_or(body))).await, taken_over) {
             (Err(failure), _) if failure.kind == FailureKind::NotFound && is_namespace_new => as_sent(),
             (Err(failure), _) if failure.kind == FailureKind::KindMissing && self.promised(kind).is_some() => as_sent(),
             // What was taken over and is not in the manifest would go. The server then puts its defaults back.
@@ -158,6 +189,10 @@ impl<'a> Rehearsal<'a> {
             (reply, _) => reply,
         }
     }
+}
+
+fn is_absent(failure: &Failure) -> bool {
+    matches!(failure.kind, FailureKind::NotFound | FailureKind::KindMissing)
 }
 
 impl World for Rehearsal<'_> {
@@ -212,10 +247,12 @@ impl World for Rehearsal<'_> {
                 cache.map(|cache| cache.lock().select(namespace, selector))
             }
         };
-        let found = match found {
-            Err(failure) if matches!(failure.kind, FailureKind::NotFound | FailureKind::KindMissing) => Vec::new(),
+        let mut found = match found {
+            Err(failure) if is_absent(&failure) => Vec::new(),
             found => found?,
         };
+        self.note_secrets(&lookup.target.kind, &found);
+        self.given.overlay(&lookup.target.kind, query, &mut found);
         self.note_secrets(&lookup.target.kind, &found);
         Ok(found)
     }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::kinds::{self, Kind};
+use crate::kinds::Kind;
 use crate::object::json::map_at;
-use crate::object::{Failure, FailureKind, Name, Resource, is_dns_label, is_dns_subdomain};
+use crate::object::{Failure, FailureKind, Name, Resource, check_object_name, is_dns_label};
 use crate::plan::World;
 use crate::plan::ownership::Identity;
 use crate::template::{Budget, Context, Tree};
@@ -112,26 +112,5 @@ pub(super) fn check_name(resource: &Resource, name: &Name) -> Result<(), String>
     if resource.namespaced && name.namespace().is_empty() {
         return Err(format!("a {} needs a namespace, and its parent has none to give", kind.name));
     }
-    let (valid, most) = match (kind.group(), kind.name.as_str()) {
-        ("", "Service" | "Namespace") | ("apps", "StatefulSet") => (is_dns_label(text), 63),
-        ("batch", "Job") => (is_dns_subdomain(text), 63),
-        ("batch", "CronJob") => (is_dns_subdomain(text), 52),
-        ("" | "apps" | "autoscaling" | "networking.k8s.io", _) if kinds::builtin(kind).is_some() => {
-            (is_dns_subdomain(text), 253)
-        }
-        _ => (!matches!(text, "" | "." | "..") && !text.contains(['/', '%', '\0']), 253),
-    };
-    if valid && text.len() <= most {
-        return Ok(());
-    }
-    let fault = if text.len() > most {
-        format!("it has {} characters, and may have {most}", text.len())
-    } else {
-        "its characters are not allowed".into()
-    };
-    Err(format!(
-        "`{text}` cannot be the name of a {}: {fault}; `| dns_name({})` makes one that can",
-        kind.name,
-        most.min(63)
-    ))
+    check_object_name(kind, text)
 }

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
-use super::sources::{bare_path, in_parent_metadata};
+use super::sources::in_parent_metadata;
 use crate::object::{MANAGER, Selector, stamp};
 use crate::rule::late::var;
+use crate::rule::sketch::bare_path;
 use crate::rule::{Child, Rule, Step};
 use crate::template::{Program, Tree};
 use crate::yaml::{Diagnostic, Diagnostics};

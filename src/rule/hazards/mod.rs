@@ -3,8 +3,12 @@
 mod breeding;
 mod charts;
 mod children;
+mod demands;
+mod futile;
 mod patches;
 mod quantities;
+mod refusals;
+mod relations;
 mod sources;
 mod statuses;
 
@@ -23,6 +27,8 @@ pub(crate) fn diagnose(set: &RuleSet) -> Vec<Diagnostic> {
             rule.crd.iter().for_each(|crd| super::crd::server::check(crd, &document, &mut found));
             charts::check(rule, &mut found);
             statuses::check(rule, &set.rules, &mut found);
+            futile::check(rule, &mut found);
+            refusals::check(rule, &mut found);
             patches::check(rule, &mut found);
             quantities::check(rule, &mut found);
         }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::sources::bare_path;
 use crate::rule::late::var;
+use crate::rule::sketch::bare_path;
 use crate::rule::{Rule, reads};
 use crate::template::{Read, Taken, Tree};
 use crate::yaml::{Diagnostic, Diagnostics};

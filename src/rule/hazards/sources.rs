@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::rule::Rule;
 use crate::rule::late::var;
-use crate::template::{Program, Read};
+use crate::template::Read;
 
 /// The reads, with each read of a var replaced by what that part of the var reads. Mere tests are left out.
 pub(super) fn behind_vars<'a>(rule: &'a Rule, mut reads: Vec<&'a Read>) -> Vec<&'a Read> {
@@ -19,14 +19,6 @@ pub(super) fn behind_vars<'a>(rule: &'a Rule, mut reads: Vec<&'a Read>) -> Vec<&
         }
     }
     sources
-}
-
-/// The one path that the expression consists of, if it is nothing more.
-pub(super) fn bare_path(program: &Program) -> Option<&Read> {
-    let [read] = &program.reads[..] else { return None };
-    let keys = read.path.iter().map(|key| Some(format!(".{}", key.as_ref()?)));
-    let path = read.root.clone() + &keys.collect::<Option<String>>()?;
-    (program.place.text().trim_matches(['"', '\'', '{', '}', ' ']) == path).then_some(read)
 }
 
 /// The keys that are read below the parent's `metadata`, under either of its names.

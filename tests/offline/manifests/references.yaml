@@ -74,7 +74,7 @@ data:
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: @NAME, namespace: @SPACE}}
 ---
-{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: @NAME-files, namespace: @SPACE}, spec: {volumeName: @NAME-disk}}
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: @NAME-files, namespace: @SPACE}, spec: {volumeName: @NAME-disk, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
 ---
 {apiVersion: v1, kind: PersistentVolume, metadata: {name: @NAME-disk}, spec: {claimRef: {name: @NAME-files, namespace: @SPACE}}}
 ---
