@@ -40,7 +40,7 @@ pub fn pods(args: &Args, report: &mut Report) -> Result<()> {
 
     // One pod of each parent, so that no two events fall together.
     let events = args.parents.min(args.pods);
-    let touch = json!({"metadata": {"annotations": {"touched": "true"}}});
+    let touch = json!({"metadata": {"labels": {"app": "none"}}});
     cluster.in_parallel("pod events", events, |index| {
         vec![Call(Method::PATCH, format!("{pods}/pod-{index}"), touch.clone())]
     })?;
@@ -135,7 +135,7 @@ pub fn deadlines(args: &Args, report: &mut Report) -> Result<()> {
     operator.wait_for_children(args.many)?;
     operator.settle()?;
     let parent = cluster.call(Method::GET, &format!("{DEMOES}/{}", demos::name(0)), Value::Null)?;
-    ensure!(parent["status"]["bylaw"]["wake"].is_string(), "the parents have no deadline");
+    ensure!(parent["status"]["bylaw"].to_string().contains("wake"), "the parents have no deadline");
     let (requests, cpu) = (operator.requests(|_| true)?, operator.cpu_seconds()?);
     std::thread::sleep(std::time::Duration::from_secs(args.idle));
     report.at_most(

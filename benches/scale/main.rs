@@ -2,12 +2,14 @@
 //!
 //! Requests are counted in the API server's audit log, and processor time and memory are read from Linux's `/proc`.
 
+mod breadth;
 mod cluster;
 mod demos;
 mod footprint;
 mod operator;
 mod report;
 mod speed;
+mod workload;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -18,7 +20,7 @@ use clap::{Parser, ValueEnum};
 use report::Report;
 
 /// Measure bylaw, or any operator for the Demo kind, and compare the figures with bylaw's targets
-#[derive(Parser)]
+#[derive(Clone, Parser)]
 #[command(name = "cargo bench --bench scale --")]
 pub struct Args {
     /// With none, all that apply
@@ -35,6 +37,12 @@ pub struct Args {
     /// Secrets and ConfigMaps together, in `unrelated`
     #[arg(long, default_value_t = 10_000)]
     unrelated: usize,
+    /// Pods in `lookup`, and children in `children` and `foreign`
+    #[arg(long, default_value_t = 1000)]
+    objects: usize,
+    /// Namespaces in `namespaces`
+    #[arg(long, default_value_t = 250)]
+    namespaces: usize,
     /// Rules in `rules`
     #[arg(long, default_value_t = 100)]
     rules: usize,
@@ -47,6 +55,9 @@ pub struct Args {
     /// The bylaw to measure
     #[arg(long, value_name = "PATH", default_value = env!("CARGO_BIN_EXE_bylaw"))]
     bylaw: PathBuf,
+    /// An earlier bylaw, which `lookup` and `children` then measure too
+    #[arg(long, value_name = "PATH")]
+    baseline: Option<PathBuf>,
     /// A manifest to apply before the operator starts, such as its CRD
     #[arg(long, value_name = "FILE")]
     setup: Vec<PathBuf>,
@@ -54,6 +65,12 @@ pub struct Args {
     /// Deployment with spec.size replicas and a Service, both with the Demo's name
     #[arg(last = true)]
     command: Vec<String>,
+}
+
+impl Args {
+    fn as_baseline(&self) -> Option<Args> {
+        Some(Args { bylaw: self.baseline.clone()?, ..self.clone() })
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -78,6 +95,16 @@ enum Case {
     Deadlines,
     /// The cost of the Demo as a Helm chart, beside the native rule's
     Chart,
+    /// One parent that looks up many large pods, for their names
+    Lookup,
+    /// One parent whose many Deployments turn ready one by one
+    Children,
+    /// The record of many children, on someone else's kind
+    Foreign,
+    /// The open files and memory of many namespaces
+    Namespaces,
+    /// The record's share of `kubectl describe`
+    Describe,
 }
 
 fn main() -> Result<ExitCode> {
@@ -93,7 +120,7 @@ fn main() -> Result<ExitCode> {
     if !args.cases.iter().all(applies) {
         bail!("only converge, growth and backlog can measure another operator");
     }
-    if [args.parents, args.many, args.pods, args.rules, args.events].contains(&0) {
+    if [args.parents, args.many, args.pods, args.rules, args.events, args.objects].contains(&0) {
         bail!("a size must be at least 1");
     }
     let mut report = Report::default();
@@ -111,6 +138,11 @@ fn main() -> Result<ExitCode> {
             Case::Churn => footprint::churn,
             Case::Deadlines => footprint::deadlines,
             Case::Chart => speed::chart,
+            Case::Lookup => breadth::lookup,
+            Case::Children => breadth::children,
+            Case::Foreign => breadth::foreign,
+            Case::Namespaces => breadth::namespaces,
+            Case::Describe => breadth::describe,
         };
         if let Err(error) = run(&args, &mut report) {
             report.fail(&error);

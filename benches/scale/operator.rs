@@ -33,6 +33,11 @@ pub struct Operator {
 impl Operator {
     /// Starts bylaw on these rules, or else the other operator.
     pub fn start(args: &Args, cluster: &Cluster, rules: &str) -> Result<Operator> {
+        Operator::start_with(args, cluster, rules, &[])
+    }
+
+    /// The same, with more flags for bylaw.
+    pub fn start_with(args: &Args, cluster: &Cluster, rules: &str, flags: &[&str]) -> Result<Operator> {
         let (folder, log) = (cluster.sandbox.folder().join("rules"), cluster.sandbox.folder().join("operator.log"));
         let file = folder.join("rules.yaml");
         fs::create_dir_all(&folder)?;
@@ -43,7 +48,8 @@ impl Operator {
             Some((_, arguments)) => command.args(arguments),
             None => command
                 .args(["run", "--health-probe-bind-address=0", &format!("--metrics-bind-address={metrics}"), "--rules"])
-                .arg(folder),
+                .arg(folder)
+                .args(flags),
         };
         let output = File::create(&log)?;
         command.env("KUBECONFIG", &cluster.kubeconfig).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
@@ -116,10 +122,23 @@ impl Operator {
         fs::read_to_string(format!("/proc/{}/{file}", self.process.0.id())).context("this benchmark needs Linux")
     }
 
+    /// Of all its threads, also those that have ended.
     pub fn cpu_seconds(&self) -> Result<f64> {
         let stat = self.read_proc("stat")?;
         let user_and_system = stat.rsplit(')').next().unwrap_or_default().split_whitespace().skip(11).take(2);
         Ok(user_and_system.map(str::parse::<f64>).sum::<Result<f64, _>>()? / TICKS_PER_SECOND)
+    }
+
+    pub fn pause_while_computing(&self) -> Result<()> {
+        let (began, mut seconds) = (Instant::now(), f64::NAN);
+        while std::mem::replace(&mut seconds, self.cpu_seconds()?) != seconds && began.elapsed() < PATIENCE {
+            sleep(Duration::from_secs_f64(1.5 / TICKS_PER_SECOND));
+        }
+        Ok(())
+    }
+
+    pub fn open_files(&self) -> Result<usize> {
+        Ok(fs::read_dir(format!("/proc/{}/fd", self.process.0.id()))?.count())
     }
 
     fn mib(&self, field: &str) -> Result<f64> {

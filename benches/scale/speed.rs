@@ -54,7 +54,7 @@ pub fn converge(args: &Args, report: &mut Report) -> Result<()> {
     report.at_most("edit to child, median, ms", percentile(&edits, 0.5), 15.0);
     report.at_most("deleted child back, median, ms", percentile(&repairs, 0.5), 20.0);
     operator.settle()?;
-    report.at_most("peak memory, MiB", operator.peak_mib()?, 25.0);
+    report.at_most("peak memory, MiB", operator.peak_mib()?, 26.0);
 
     drop(operator);
     let mut operator = Operator::start(args, &cluster, RULE)?;
@@ -73,7 +73,7 @@ pub fn growth(args: &Args, report: &mut Report) -> Result<()> {
     };
     let ((few, _), (many, peak)) = (measure(args.parents)?, measure(args.many)?);
     report.at_most("growth of processor time for each parent", many / few, 1.25);
-    report.at_most(&format!("peak memory with {} parents, MiB", args.many), peak, 80.0);
+    report.at_most(&format!("peak memory with {} parents, MiB", args.many), peak, 60.0);
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::list::Item;
 use super::reflector::Signal;
 use super::scope::Namespaces;
-use crate::object::{Name, Object, Selector};
+use crate::object::{Name, Object, Projection, Selector};
 
 /// What objects can be found by, besides their names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -39,6 +39,8 @@ enum Via {
 pub struct Cache {
     objects: BTreeMap<Name, Arc<Object>>,
     index: Index,
+    /// The fields that are held, if not all are. A change of no other is told.
+    projection: Option<Arc<Projection>>,
     /// Hashes stand for what is indexed, so what is found by one must still be checked.
     terms: BTreeSet<(u64, Name)>,
     /// The version up to which every change has been seen. A newer object came as a write's reply.
@@ -65,11 +67,16 @@ impl Cache {
         Cache {
             objects: BTreeMap::new(),
             index,
+            projection: None,
             terms: BTreeSet::new(),
             seen: 0,
             listed: HashSet::new(),
             rewound: false,
         }
+    }
+
+    pub(crate) fn projected(self, projection: Option<Arc<Projection>>) -> Cache {
+        Cache { projection, ..self }
     }
 
     pub fn get(&self, name: &Name) -> Option<&Arc<Object>> {
@@ -131,7 +138,7 @@ impl Cache {
             Signal::Deleted(item) => {
                 self.seen = item.version;
                 if let Some(held) = self.get(&item.name).filter(|held| held.version <= item.version) {
-                    self.remove(&item.object().unwrap_or_else(|| held.clone()), tell);
+                    self.remove(&item.projected(self.projection.as_deref()).unwrap_or_else(|| held.clone()), tell);
                 }
             }
             Signal::Watching | Signal::Failed(_) => {}
@@ -156,11 +163,21 @@ impl Cache {
     }
 
     fn put_item(&mut self, item: &Item, via: Via, tell: &mut dyn FnMut(Shift)) {
-        match (item.object(), self.get(&item.name).cloned()) {
+        match (item.projected(self.projection.as_deref()), self.get(&item.name).cloned()) {
+            // Its version must still be kept up.
+            (Some(object), Some(held)) if self.reads_the_same(&held, &object) => {
+                self.objects.insert(object.name.clone(), object);
+            }
             (Some(object), held) if held.as_ref() != Some(&object) => self.put(object, via, tell),
             (None, Some(held)) => self.remove(&held, tell),
             _ => {}
         }
+    }
+
+    fn reads_the_same(&self, old: &Object, new: &Object) -> bool {
+        self.projection.as_ref().is_some_and(|projection| {
+            old.text() == new.text() && (!projection.reads_health || old.health.is_ready() == new.health.is_ready())
+        })
     }
 
     /// Takes in the reply to a write, unless the watch has got there first: it may have seen a deletion since.

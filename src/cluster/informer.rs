@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::backoff::patiently;
-use super::cache::{Cache, Index};
+use super::cache::Cache;
 use super::client::Client;
 use super::reflector::{Listing, Signal};
 use super::scope::Scope;
@@ -27,10 +27,10 @@ impl Informer {
         client: &Client,
         scope: Scope,
         mode: Mode,
-        index: Index,
+        cache: Cache,
         handler: impl Fn(Notice) + Send + Sync + 'static,
     ) -> Informer {
-        let store = Arc::new(Store::new(scope.resource.kind.clone(), mode, index, handler));
+        let store = Arc::new(Store::new(scope.resource.kind.clone(), mode, cache, handler));
         let name = format!("watch of {}", scope.resource.kind);
         let restart = if mode == Mode::ListOnce { Restart::OnPanic } else { Restart::Always };
         let (client, listed) = (client.clone(), scope.clone());
@@ -108,6 +108,7 @@ mod tests {
     use tokio::time::sleep;
 
     use super::*;
+    use crate::cluster::cache::Index;
     use crate::cluster::list::Item;
     use crate::kinds::Kind;
 
@@ -130,7 +131,7 @@ mod tests {
             Notice::Resync(_) => noted.lock().push("resync".into()),
             _ => {}
         };
-        let store = Arc::new(Store::new(Kind::new("v1", "Pod"), Mode::Watch, Index::None, handler));
+        let store = Arc::new(Store::new(Kind::new("v1", "Pod"), Mode::Watch, Cache::new(Index::None), handler));
         let mut names = ["a", "b"].into_iter();
         let _task = supervise("test".into(), Restart::Always, &store, move |store| {
             let name = names.next().unwrap();
@@ -152,7 +153,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_panic_before_the_first_list_leaves_no_reader_waiting() {
-        let store = Arc::new(Store::new(Kind::new("v1", "Pod"), Mode::ListOnce, Index::None, |_| {}));
+        let store = Arc::new(Store::new(Kind::new("v1", "Pod"), Mode::ListOnce, Cache::new(Index::None), |_| {}));
         let _task = supervise("test".into(), Restart::OnPanic, &store, |_| async { panic!("on purpose") });
         assert!(store.synced().await.is_err());
     }

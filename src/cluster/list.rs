@@ -14,7 +14,7 @@ use super::head::Head;
 use super::path::escape;
 use super::scope::Scope;
 use crate::kinds::Kind;
-use crate::object::{Failure, Name, Object};
+use crate::object::{Failure, Fetched, Name, Object, Projection};
 
 const PAGE: usize = 250;
 
@@ -37,6 +37,10 @@ impl<'a> Item<'a> {
 
     /// None for an object that is nested too deep to be read. It must not keep the others from being read.
     pub fn object(&self) -> Option<Arc<Object>> {
+        self.projected(None)
+    }
+
+    pub(super) fn projected(&self, projection: Option<&Projection>) -> Option<Arc<Object>> {
         let Ok(Value::Object(mut fields)) = serde_json::from_str(self.json) else {
             tracing::warn!(kind = self.kind.name, name = %self.name, "an object is nested too deep, and is ignored");
             return None;
@@ -47,7 +51,7 @@ impl<'a> Item<'a> {
                 fields.insert(key.into(), value.as_str().into());
             }
         }
-        Some(Object::new(fields.into()))
+        Some(Fetched::projected(fields.into(), projection).object)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::cache::{Cache, Index, Shift};
+use super::cache::{Cache, Shift};
 use super::liveness::Pulse;
 use super::reflector::Signal;
 use super::task::Crash;
@@ -74,8 +74,8 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn new(kind: Kind, mode: Mode, index: Index, handler: impl Fn(Notice) + Send + Sync + 'static) -> Store {
-        let (cache, health) = (Arc::new(Mutex::new(Cache::new(index))), watch::Sender::new(Health::Pending));
+    pub fn new(kind: Kind, mode: Mode, cache: Cache, handler: impl Fn(Notice) + Send + Sync + 'static) -> Store {
+        let (cache, health) = (Arc::new(Mutex::new(cache)), watch::Sender::new(Health::Pending));
         Store {
             kind,
             mode,
@@ -214,10 +214,11 @@ impl Store {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cluster::cache::Index;
 
     /// Whether the store is synced after each signal; none while it is pending.
     fn synced_after(mode: Mode, signals: &[&Signal]) -> Vec<Option<bool>> {
-        let store = Store::new(Kind::new("v1", "Pod"), mode, Index::None, |_| {});
+        let store = Store::new(Kind::new("v1", "Pod"), mode, Cache::new(Index::None), |_| {});
         let after = |signal: &&Signal| {
             store.absorb(signal);
             let health = store.health.borrow();
@@ -244,7 +245,7 @@ mod tests {
 
     #[test]
     fn a_write_that_a_restore_undid_is_dropped_though_no_watch_had_echoed_it() {
-        let store = Store::new(Kind::new("v1", "Pod"), Mode::Watch, Index::None, |_| {});
+        let store = Store::new(Kind::new("v1", "Pod"), Mode::Watch, Cache::new(Index::None), |_| {});
         let pod = Object::new(serde_json::json!({"metadata": {"name": "a", "resourceVersion": "9"}}));
         store.overlay(&pod);
         [Signal::Listing, Signal::Page(5, &[]), Signal::Listed].iter().for_each(|signal| store.absorb(signal));

@@ -39,10 +39,12 @@ impl fmt::Display for Subject {
 }
 
 /// Why a job is enqueued.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Cause {
     /// The write that made this `resourceVersion`. If that was the running job's own, it needs no other.
     Write(u64),
+    /// Such a write to a child that was there before, with the child as it then was.
+    Update(Arc<Object>),
     /// Anything else, which always needs a job.
     Other,
 }
@@ -51,6 +53,14 @@ impl Cause {
     /// The write that left an object as it is. A version that is not a number tells no writes apart.
     pub fn write_of(object: &Object) -> Cause {
         if object.version == 0 { Cause::Other } else { Cause::Write(object.version) }
+    }
+
+    pub fn is_among(&self, written: &[u64]) -> bool {
+        match self {
+            Cause::Write(version) => written.contains(version),
+            Cause::Update(child) => written.contains(&child.version),
+            Cause::Other => false,
+        }
     }
 }
 

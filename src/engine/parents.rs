@@ -1,13 +1,14 @@
 //! What is kept of one rule's parents from one reconcile to the next.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::watches::Subscription;
-use crate::object::Name;
-use crate::plan::{Memory, State, Trace};
+use crate::object::{Name, Object};
+use crate::plan::{Memory, Outcome, Roster, State, Trace};
 
 #[derive(Default)]
 pub struct Parents {
@@ -36,6 +37,15 @@ impl Parents {
         let mut memory = memory.map_or_else(Memory::default, |memory| *memory);
         memory.trace = trace;
         memory
+    }
+
+    /// Gives updates of a parent's children to its roster. None if it must be planned.
+    pub fn absorb(&self, name: &Name, updates: &[Arc<Object>]) -> Option<Outcome> {
+        // It is taken out, so that its expressions do not run under the lock.
+        let mut roster: Box<Roster> = self.served.lock().get_mut(name)?.memory.as_mut()?.roster.take()?;
+        let outcome = roster.absorb(updates, Timestamp::now())?;
+        self.served.lock().get_mut(name)?.memory.as_mut()?.roster = Some(roster);
+        Some(outcome)
     }
 
     /// Keeps what a reconcile left, or forgets a parent that it released.

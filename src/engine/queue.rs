@@ -25,6 +25,8 @@ const BACKLOG_EVERY: u64 = 4;
 const HANGS_AFTER: Duration = Duration::from_secs(2);
 /// How far a lane is searched for a parent that is unlikely to hang.
 const MAX_SEARCH: usize = 1000;
+/// How many updates of children are kept for a job. Past that a whole plan costs less.
+const MAX_UPDATES: usize = 1000;
 
 pub struct Queue {
     state: Mutex<State>,
@@ -69,6 +71,8 @@ struct Entry {
     hangs: u8,
     /// Its children that were deleted, as they last were, until a reconcile takes them.
     deleted_children: Vec<Arc<Object>>,
+    /// The updates of children that it waits for, if it waits for nothing else.
+    updates: Option<Vec<Arc<Object>>>,
 }
 
 impl Line {
@@ -78,7 +82,14 @@ impl Line {
             if !news.contains(&(lane, Cause::Other)) {
                 news.push((lane, cause));
             }
-        } else if entry.waiting.is_none_or(|waiting| lane < waiting) {
+            return entry;
+        }
+        match (cause, &mut entry.updates) {
+            (Cause::Update(child), updates) if entry.waiting.is_none() => *updates = Some(vec![child]),
+            (Cause::Update(child), Some(updates)) if updates.len() < MAX_UPDATES => updates.push(child),
+            (_, updates) => *updates = None,
+        }
+        if entry.waiting.is_none_or(|waiting| lane < waiting) {
             entry.waiting = Some(lane);
             self.lanes[lane as usize].push_back(subject);
         }
@@ -190,6 +201,11 @@ impl Queue {
         }
     }
 
+    /// The updates of children that a running job was enqueued for. None if it was for more than that.
+    pub fn take_updates(&self, key: &Key) -> Option<Vec<Arc<Object>>> {
+        self.state.lock().lines.get_mut(&key.rule)?.entries.get_mut(&key.subject)?.updates.take()
+    }
+
     /// Ends every backoff, since what caused it may have passed.
     pub fn hurry(&self) {
         let state = &mut *self.state.lock();
@@ -297,16 +313,15 @@ impl Queue {
         let has_hung = state.hung.finish(&key);
         let Some(line) = state.lines.get_mut(&key.rule) else { return };
         let Some(entry) = line.entries.get_mut(&key.subject) else { return };
-        let Some(news) = entry.running.take() else { return };
+        let Some(mut news) = entry.running.take() else { return };
         (state.running, line.running) = (state.running - 1, line.running - 1);
         state.deadlines.set(&key, done.wake);
         entry.failures = if done.failed { entry.failures.saturating_add(1) } else { 0 };
         entry.hangs = if has_hung && done.failed { entry.hangs.saturating_add(1) } else { 0 };
         let backoff = done.failed.then(|| delay_after(entry.failures, MAX_BACKOFF));
-        let news =
-            news.iter().filter(|(_, cause)| !matches!(cause, Cause::Write(version) if done.written.contains(version)));
-        if let Some(lane) = news.map(|(lane, _)| *lane).min() {
-            line.push(key.subject, lane, Cause::Other);
+        news.retain(|(_, cause)| !cause.is_among(&done.written));
+        if let Some(lane) = news.iter().map(|(lane, _)| *lane).min() {
+            news.into_iter().for_each(|(_, cause)| _ = line.push(key.subject.clone(), lane, cause));
         } else if let Some(delay) = backoff.into_iter().chain(done.requeue_after).min() {
             state.timers.insert((*entry.due.insert(Instant::now() + delay), key));
         } else {

@@ -39,13 +39,17 @@ impl Reconciler {
     }
 
     async fn reconcile_parent(&self, controller: &Controller, key: &Key, name: &Name) -> Result<Done, Failure> {
+        let began = Instant::now();
+        if let Some(outcome) = self.queue.take_updates(key).and_then(|it| controller.parents.absorb(name, &it)) {
+            self.metrics.count(&controller.name, &outcome, began.elapsed());
+            return Ok(Done { requeue_after: outcome.again_in, ..Done::default() });
+        }
         let deleted = self.queue.deleted_children(key, std::mem::take);
         let Some((resource, parent)) = self.find(controller, name).await? else {
             controller.parents.forget(name);
             controller.advance_rollout(name, Turn::Done);
             return Ok(Done::default());
         };
-        let began = Instant::now();
         let mut memory = controller.parents.take_memory(name);
         memory.departed.extend(deleted);
         memory.propagation = controller.watches.of_parents().find_map(|watch| watch.propagation(name));

@@ -129,11 +129,13 @@ impl Triggers {
                 }
                 let is_edit = !shift.gone && shift.old.is_some_and(|old| !old.meta().same_intent(&meta));
                 let lane = if is_edit { Lane::Edit } else { lane };
-                state.readers.all().for_each(|key| self.queue.enqueue(&key.rule, name.clone(), lane, cause));
+                state.readers.all().for_each(|key| self.queue.enqueue(&key.rule, name.clone(), lane, cause.clone()));
             }
             Purpose::Children => {
                 // Of a Job that only a list found gone, the last that was seen need not be its end.
                 let is_last_seen = shift.old.is_some_and(|old| Arc::ptr_eq(old, shift.new));
+                let is_update = shift.old.is_some() && cause != Cause::Other;
+                let cause = if is_update { Cause::Update(shift.new.clone()) } else { cause };
                 for object in old_and_new {
                     let meta = object.meta();
                     let Some(stamp) = meta.stamp() else { continue };
@@ -142,7 +144,7 @@ impl Triggers {
                     if shift.gone && self.kind.is("batch", "Job") && !may_have_gone_on {
                         self.queue.enqueue_with_deleted(stamp.rule, stamp.parent(), object);
                     } else {
-                        self.queue.enqueue(stamp.rule, stamp.parent(), lane, cause);
+                        self.queue.enqueue(stamp.rule, stamp.parent(), lane, cause.clone());
                     }
                 }
             }

@@ -10,7 +10,7 @@ use super::queue::{Key, Queue};
 use super::readers::Term;
 use super::triggers::{Purpose, Triggers};
 use crate::cluster::{Cache, Client, Index, Informer, Mode, Namespaces, Scope, parent_term};
-use crate::object::{Failure, FailureKind, Name, Object, Request, Resource, Selector, Verb};
+use crate::object::{Failure, FailureKind, Name, Object, Projection, Request, Resource, Selector, Verb};
 use crate::plan::{Propagation, Query};
 use crate::rule::{Find, Lookup, Rule};
 
@@ -18,8 +18,11 @@ pub struct Watches {
     client: Client,
     coverage: Arc<Coverage>,
     queue: Arc<Queue>,
-    running: Mutex<HashMap<(Purpose, Scope), Weak<Watch>>>,
+    running: Mutex<HashMap<Identity, Weak<Watch>>>,
 }
+
+/// What tells one watch from another. A rule that comes to read more fields thus gets a new watch, which lists first.
+type Identity = (Purpose, Scope, Option<Arc<Projection>>);
 
 /// An informer, with the triggers that its changes go to.
 pub struct Watch {
@@ -51,11 +54,15 @@ impl Watches {
 
     /// The watches of the parents that match a selector: one for each namespace that is served.
     pub fn of_parents(&self, resource: &Arc<Resource>, selector: &Selector) -> Vec<Arc<Watch>> {
-        self.coverage.parents(resource, selector).into_iter().map(|scope| self.get(Purpose::Parents, scope)).collect()
+        self.coverage
+            .parents(resource, selector)
+            .into_iter()
+            .map(|scope| self.get((Purpose::Parents, scope, None)))
+            .collect()
     }
 
     pub fn of_children(&self, resource: &Arc<Resource>, namespaces: Namespaces) -> Arc<Watch> {
-        self.get(Purpose::Children, self.coverage.children(resource, namespaces))
+        self.get((Purpose::Children, self.coverage.children(resource, namespaces), None))
     }
 
     pub fn of_lookup(&self, lookup: &Lookup, resource: &Arc<Resource>, namespaces: Namespaces) -> Arc<Watch> {
@@ -63,25 +70,26 @@ impl Watches {
             Find::Name { .. } => Purpose::Named,
             Find::Selector { .. } => Purpose::Selected,
         };
-        self.get(purpose, self.coverage.lookup(lookup, resource, namespaces))
+        self.get((purpose, self.coverage.lookup(lookup, resource, namespaces), lookup.projection.clone()))
     }
 
     /// The watch for this, which is started if need be.
-    fn get(&self, purpose: Purpose, scope: Scope) -> Arc<Watch> {
-        let (mut running, key) = (self.running.lock(), (purpose, scope));
+    fn get(&self, key: Identity) -> Arc<Watch> {
+        let mut running = self.running.lock();
         if let Some(watch) = running.get(&key).and_then(Weak::upgrade) {
             return watch;
         }
+        let (purpose, scope, projection) = key.clone();
         let (mode, index) = match purpose {
             Purpose::Parents => (Mode::Watch, Index::None),
             Purpose::Children => (Mode::Watch, Index::Parent),
             Purpose::Selected => (Mode::Watch, Index::Labels),
             Purpose::Named => (Mode::WatchUncached, Index::None),
         };
-        let scope = key.1.clone();
+        let cache = Cache::new(index).projected(projection);
         let triggers = Arc::new(Triggers::new(purpose, scope.resource.kind.clone(), self.queue.clone()));
         let handler = triggers.clone();
-        let informer = Informer::start(&self.client, scope, mode, index, move |notice| handler.handle(notice));
+        let informer = Informer::start(&self.client, scope, mode, cache, move |notice| handler.handle(notice));
         let watch = Arc::new(Watch { informer, triggers });
         running.retain(|_, other| other.strong_count() > 0);
         running.insert(key, Arc::downgrade(&watch));

@@ -57,8 +57,9 @@ impl Mirror {
         let mut informers = self.informers.lock();
         let entry = informers.entry((scope, index)).or_insert_with_key(|(scope, _)| {
             let changes = self.changes.clone();
-            let informer =
-                Informer::start(&self.client, scope.clone(), self.mode, index, move |_| changes.notify_one());
+            let informer = Informer::start(&self.client, scope.clone(), self.mode, Cache::new(index), move |_| {
+                changes.notify_one()
+            });
             Entry { informer: Arc::new(informer), is_used: true }
         });
         entry.is_used = true;

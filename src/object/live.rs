@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -10,7 +11,7 @@ use serde_json::Value;
 use super::patched::Patched;
 use super::provenance::{Provenance, owns_annotation};
 use super::stamp::{DELETE_ANNOTATION, STAMP_ANNOTATION, Stamp};
-use super::{Name, fields};
+use super::{Name, Projection, fields};
 use crate::kinds::{self, Health, Kind};
 
 #[derive(Debug, PartialEq)]
@@ -23,6 +24,8 @@ pub struct Object {
     pub(crate) provenance: Provenance,
     pub(crate) patches: Box<[Patched]>,
     json: Box<str>,
+    /// Where in that its metadata is.
+    metadata: Range<u32>,
 }
 
 /// What an object's `managedFields` say of the engine.
@@ -42,7 +45,12 @@ pub struct Fetched {
 }
 
 impl Fetched {
-    pub fn new(mut value: Value) -> Fetched {
+    pub fn new(value: Value) -> Fetched {
+        Fetched::projected(value, None)
+    }
+
+    /// With a projection, the object's JSON has only those fields. All else is learnt from the whole.
+    pub(crate) fn projected(mut value: Value, projection: Option<&Projection>) -> Fetched {
         let mut managed_fields = Vec::new();
         if let Some(metadata) = value.get_mut("metadata").and_then(Value::as_object_mut) {
             if let Some(Value::Array(entries)) = metadata.remove("managedFields") {
@@ -60,18 +68,41 @@ impl Fetched {
             owns_stamp,
             last_editor: applied.and_then(|_| fields::last_editor(&managed_fields)).map(Box::from),
         };
-        let object = Object {
+        let mut object = Object {
             name: Name::of(&value),
             version: value["metadata"]["resourceVersion"].as_str().and_then(|text| text.parse().ok()).unwrap_or(0),
             health: kinds::health(&value),
             managed,
             provenance: Provenance::new(&managed_fields, &value["metadata"]),
             patches: Patched::all(&managed_fields, &value),
-            // Copied to its exact size: shrinking the buffer in place would leave holes in the heap.
-            json: serde_json::to_string(&value).unwrap_or_default().as_str().into(),
+            json: Box::default(),
+            metadata: 0..0,
         };
+        projection.into_iter().for_each(|projection| projection.apply(&mut value));
+        (object.json, object.metadata) = to_text(&value).unwrap_or_default();
         Fetched { object: Arc::new(object), managed_fields }
     }
+}
+
+/// An object's JSON, and where in that its metadata is.
+fn to_text(object: &Value) -> Option<(Box<str>, Range<u32>)> {
+    let Some(fields) = object.as_object().filter(|fields| !fields.is_empty()) else {
+        return Some((object.to_string().into(), 0..0));
+    };
+    let (mut text, mut metadata) = (Vec::with_capacity(2048), 0..0);
+    for (key, value) in fields {
+        text.push(if text.is_empty() { b'{' } else { b',' });
+        serde_json::to_writer(&mut text, key).ok()?;
+        text.push(b':');
+        let start = text.len() as u32;
+        serde_json::to_writer(&mut text, value).ok()?;
+        if key == "metadata" {
+            metadata = start..text.len() as u32;
+        }
+    }
+    text.push(b'}');
+    // Copied to its exact size: shrinking the buffer in place would leave holes in the heap.
+    Some((str::from_utf8(&text).ok()?.into(), metadata))
 }
 
 impl Object {
@@ -89,12 +120,8 @@ impl Object {
 
     /// The metadata alone, which is much cheaper than [`Object::to_json`].
     pub fn meta(&self) -> Meta<'_> {
-        #[derive(Deserialize)]
-        struct Outer<'a> {
-            #[serde(borrow)]
-            metadata: Meta<'a>,
-        }
-        serde_json::from_str::<Outer>(&self.json).map(|outer| outer.metadata).unwrap_or_default()
+        let text = self.json.get(self.metadata.start as usize..self.metadata.end as usize);
+        text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
     }
 }
 
@@ -126,7 +153,7 @@ impl std::borrow::Borrow<str> for Text<'_> {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Owner<'a> {
     #[serde(borrow)]
@@ -168,6 +195,15 @@ impl Meta<'_> {
     /// Whether this child outlives its parent. One that holds data does unless it plainly says otherwise.
     pub fn is_retained(&self, kind: &Kind) -> bool {
         self.annotation(DELETE_ANNOTATION).map_or(kind.holds_data(), |policy| policy != "cascade")
+    }
+
+    /// Whether both have the same labels, owners and annotations of the engine's.
+    pub(crate) fn has_same_marks(&self, other: &Meta<'_>) -> bool {
+        let is_same =
+            |key: &Text| !key.0.starts_with("bylaw.dev/") || self.annotation(&key.0) == other.annotation(&key.0);
+        self.labels == other.labels
+            && self.owner_references == other.owner_references
+            && self.annotations.keys().chain(other.annotations.keys()).all(is_same)
     }
 
     /// Whether nothing but the status differs, as far as metadata can tell.

@@ -101,6 +101,11 @@ impl Selector {
         self.matches(|key| object["metadata"]["labels"][key].as_str())
     }
 
+    /// Of the labels that it tests.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(key, _)| key.as_str())
+    }
+
     /// The labels that every match has.
     pub fn equalities(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().filter_map(|(key, test)| match test {

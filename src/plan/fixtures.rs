@@ -188,7 +188,8 @@ impl World for Fixtures<'_> {
             }
         };
         let of_kind = self.objects.iter().filter(|object| Kind::of(object).same_as(&lookup.target.kind));
-        Ok(of_kind.filter(matches).cloned().map(Object::new).collect())
+        let as_cached = |object: &Value| Fetched::projected(object.clone(), lookup.projection.as_deref()).object;
+        Ok(of_kind.filter(matches).map(as_cached).collect())
     }
 
     async fn send(&mut self, Request { resource, name, verb }: Request<'_>) -> Result<Fetched, Failure> {

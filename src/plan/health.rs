@@ -5,7 +5,7 @@ use super::expand::{Template, Values};
 use super::inventory::Inventory;
 use super::problem::{Detail, Judge, Stop};
 use crate::kinds::Health;
-use crate::template::health::{Criteria, Layer, Source};
+use crate::template::health::{Criteria, Source};
 
 pub(super) fn check(
     template: &Template,
@@ -18,9 +18,7 @@ pub(super) fn check(
     let (health, judge) = match &observed.health {
         Some(health) => (health.clone(), Judge::BuiltIn),
         None => {
-            let own = Layer { ready: child.ready.as_ref(), failed: child.failed.as_ref(), source: Source::Child };
-            let verdict =
-                own.judge(live, rule.criteria(&child.target.kind).judge_in(live, context), context, values.budget());
+            let verdict = rule.judge(child, live, context, values.budget());
             let is_overruled = || !Criteria::built_in(&child.target.kind).judge(live).health.is_ready();
             if verdict.source != Source::BuiltIn && verdict.health.is_ready() && is_overruled() {
                 inventory.note_own_ready(&rule.steps[template.step].id);

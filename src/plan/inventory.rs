@@ -7,7 +7,7 @@ use super::desired::{Desired, Disposal, live_hash, rendered_hash, uid_hash};
 use super::ownership::Identity;
 use super::patch_inventory::PatchInventory;
 use super::problem::StepIndex;
-use super::record::{Entry, Finished, Key};
+use super::record::{self, Entry, Finished, Key};
 use super::revision::Revision;
 use super::stored::{Kept, Notes, Run, SeenDeletion, Stored, Teardown};
 use super::{job, kept};
@@ -107,6 +107,7 @@ impl Inventory {
     pub fn record(&self, parent: &Identity) -> Stored {
         let rule = parent.rule;
         let mut stored = self.earlier.clone().unwrap_or_else(|| Stored::new(&rule.name));
+        stored.record.version = record::VERSION;
         stored.record.rule.clone_from(&rule.name);
         // The parent sets this as it writes the record.
         stored.extras.generation = None;

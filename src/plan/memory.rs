@@ -10,6 +10,7 @@ use super::feedback::Rounds;
 use super::record::Key;
 use super::rendered::Rendered;
 use super::rivalry::Rivalry;
+use super::roster::Roster;
 use super::stored::{Propagation, Stored};
 use crate::object::Object;
 
@@ -69,6 +70,7 @@ pub struct Memory {
     pub(crate) trace: Trace,
     /// What its charts last gave.
     pub(super) rendered: Vec<Arc<Rendered>>,
+    pub(crate) roster: Option<Box<Roster>>,
     repairs: Vec<Repairs>,
     attempts: Vec<Attempt>,
 }
@@ -135,6 +137,7 @@ impl Memory {
             && self.rivalry.is_none()
             && self.release.is_none()
             && self.rendered.is_empty()
+            && self.roster.is_none()
             && self.dropped_writes == 0
             && !has_notes
     }

@@ -288,7 +288,7 @@ impl<'a> Parent<'a> {
                     let text = |generation| {
                         let mut stored = stored.clone();
                         stored.extras.generation = generation;
-                        serde_json::to_string(&stored).ok()
+                        Some(stored.into_json().to_string())
                     };
                     if self.identity.resource.kind.is("apps", "Deployment") && live != text(generation).as_deref() {
                         generation = Some(Generation { stored: self.generations().stored + 1, ..self.generations() });
@@ -364,7 +364,7 @@ impl<'a> Parent<'a> {
             return self.write_metadata(world, self.finalizer(), Annotation::Set(record)).await;
         }
         let mut status = self.status();
-        status.insert(RECORD_FIELD.into(), json!(record));
+        status.insert(RECORD_FIELD.into(), record.clone().into_json());
         self.write_status(world, status).await.map(drop)
     }
 }

@@ -29,6 +29,7 @@ pub async fn reconcile(input: &Input<'_>, memory: &mut Memory, world: &mut impl 
 /// The same, with the problems as data.
 pub(crate) async fn reconcile_in_detail(input: &Input<'_>, memory: &mut Memory, world: &mut impl World) -> Report {
     memory.forget_calm(input.now);
+    memory.roster = None;
     let json = input.parent.to_json();
     let identity = Identity::new(input, &json["metadata"]);
     let mut reconcile = Reconcile {
@@ -48,7 +49,10 @@ pub(crate) async fn reconcile_in_detail(input: &Input<'_>, memory: &mut Memory, 
     if reconcile.parent.was_read_in_part() {
         reconcile.journal.requeue_after(Duration::ZERO);
     }
-    reconcile.journal.finish(reconcile.turn)
+    let report = reconcile.journal.finish(reconcile.turn);
+    let is_deleting = reconcile.parent.is_deleting();
+    reconcile.memory.roster.take_if(|roster| is_deleting || !roster.close(&report.outcome, input.now));
+    report
 }
 
 struct Reconcile<'a, W> {

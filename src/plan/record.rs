@@ -1,18 +1,22 @@
 //! The record that a parent keeps of its children: where they are, and hashes of what was last applied.
 //!
 //! It holds no manifest, and proves no ownership. Clusters store it, so any change but a new optional field
-//! needs a new version.
+//! needs a new version. Version 1 is the JSON of [`Record`]. Version 2 has `version` and `rule` likewise, the
+//! children packed in `children`, and all else packed in `details`.
+
+use std::borrow::Cow;
 
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use super::packed::{pack, unpack};
 use crate::kinds::{Kind, group_of};
 use crate::object::Name;
 use crate::object::digest::{Digest, hex};
 use crate::rule::{RECORD_FIELD, Rule};
 
-const VERSION: u64 = 1;
+pub(super) const VERSION: u64 = 2;
 /// Followed by the rule's name.
 pub const ANNOTATION_PREFIX: &str = "record.bylaw.dev/";
 
@@ -53,6 +57,14 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished: Option<Finished>,
 }
+
+/// Neighbouring entries, with the id, API version, kind and namespace that they share.
+#[derive(Serialize, Deserialize)]
+struct Group<T>(T, T, T, T, Vec<Row<T>>);
+
+/// The rest of an entry: its name, its two hashes, and whether it has finished.
+#[derive(Serialize, Deserialize)]
+struct Row<T>(T, T, T, #[serde(default, skip_serializing_if = "Option::is_none")] Option<Finished>);
 
 /// A Job that need not run again.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -120,6 +132,10 @@ impl Entry {
         Name::new(&self.namespace, &self.name)
     }
 
+    fn group(&self) -> [&String; 4] {
+        [&self.id, &self.api_version, &self.kind, &self.namespace]
+    }
+
     pub(super) fn key(&self) -> Key {
         Key { group: group_of(&self.api_version).into(), kind: self.kind.clone(), name: self.name() }
     }
@@ -143,6 +159,43 @@ impl Record {
     }
 }
 
+pub(super) fn pack_children(children: &[Entry]) -> String {
+    let groups = children.chunk_by(|a, b| a.group() == b.group()).map(|entries| {
+        let [id, api_version, kind, namespace] = entries[0].group();
+        let rows = entries.iter().map(|it| Row(&it.name, &it.applied, &it.live, it.finished.clone()));
+        Group(id, api_version, kind, namespace, rows.collect())
+    });
+    pack(&Vec::from_iter(groups))
+}
+
+fn unpack_children(text: &str) -> Option<Vec<Entry>> {
+    let mut children = Vec::new();
+    for Group(id, api_version, kind, namespace, rows) in unpack::<Vec<Group<String>>>(text)? {
+        // Each row repeats these, and no real ones are so long.
+        if id.len() + api_version.len() + kind.len() + namespace.len() > 1024 || children.len() + rows.len() > 50_000 {
+            return None;
+        }
+        children.extend(rows.into_iter().map(|Row(name, applied, live, finished)| {
+            let [id, api_version, kind, namespace] = [&id, &api_version, &kind, &namespace].map(String::clone);
+            Entry { id, api_version, kind, namespace, name, applied, live, finished }
+        }));
+    }
+    Some(children)
+}
+
+/// The fields of a stored record under the names that version 1 gives them. The children may be missing.
+pub(super) fn details(stored: &Value) -> Option<Cow<'_, Value>> {
+    if stored["version"] != VERSION {
+        return Some(Cow::Borrowed(stored));
+    }
+    let mut fields: Map<String, Value> = match stored.get("details") {
+        Some(text) => unpack(text.as_str()?)?,
+        None => Map::new(),
+    };
+    fields.extend(["version", "rule"].map(|key| (key.into(), stored[key].clone())));
+    Some(Cow::Owned(fields.into()))
+}
+
 /// Where on its parent a record is.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Location {
@@ -163,7 +216,14 @@ pub(super) fn find_all<T>(parent: &Value, complete: impl Fn(Record, &Value) -> T
     let read = |rule: &str, location, stored: &Value| {
         let record = match stored["version"].as_u64() {
             Some(version) if version > VERSION => Err(version),
-            _ => Ok(complete(Record::deserialize(stored).ok()?, stored)),
+            version => {
+                let details = details(stored)?;
+                let mut record = Record::deserialize(&*details).ok()?;
+                if let (Some(VERSION), Some(children)) = (version, stored.get("children")) {
+                    record.children = unpack_children(children.as_str()?)?;
+                }
+                Ok(complete(record, &details))
+            }
         };
         Some(Found { rule: rule.into(), location, record })
     };

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Input;
-use super::record::ANNOTATION_PREFIX;
+use super::record::{ANNOTATION_PREFIX, details};
 use super::stored::Signature;
 use crate::kinds;
 use crate::object::json;
@@ -37,7 +37,8 @@ fn record(input: &Input, parent: &Value) -> Option<Value> {
 /// A hash of the record, and of the status fields and conditions that it lists. None without a record.
 pub(super) fn report_hash(input: &Input, parent: &Value) -> Option<NonZeroU32> {
     let (record, mut hasher) = (record(input, parent)?, DefaultHasher::new());
-    let names = |key| json::items(&record[key]).iter().filter_map(Value::as_str);
+    let details = details(&record).unwrap_or_default();
+    let names = |key| json::items(&details[key]).iter().filter_map(Value::as_str);
     names("fields").for_each(|key| parent["status"][key].hash(&mut hasher));
     names("conditions").for_each(|name| kinds::condition(parent, name).hash(&mut hasher));
     record.hash(&mut hasher);
@@ -46,7 +47,7 @@ pub(super) fn report_hash(input: &Input, parent: &Value) -> Option<NonZeroU32> {
 
 /// Who signed the record, if anyone did.
 pub(super) fn signature(input: &Input, parent: &Value) -> Option<Signature> {
-    Signature::deserialize(&record(input, parent)?["signature"]).ok()
+    Signature::deserialize(&details(&record(input, parent)?)?["signature"]).ok()
 }
 
 #[derive(Debug, Clone, PartialEq)]

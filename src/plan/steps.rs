@@ -15,6 +15,7 @@ use super::patcher::Patcher;
 use super::problem::{Awaited, Detail, StepIndex, Stop, Subject, Superseded};
 use super::record::Key;
 use super::release::Releases;
+use super::roster::Roster;
 use super::rotator::Rotator;
 use super::world::fetch;
 use super::{Memory, Verdict, World, expiry, health, job, marks};
@@ -119,6 +120,7 @@ impl<'a, W: World> Steps<'_, 'a, W> {
                 return Ok(Evaluated::without_data(presence.through(index)));
             }
         };
+        let is_on_roster = Roster::takes(parent.rule, index, child, contexts.len());
         let public_names = values.public_names(step);
         let contexts = contexts.into_iter().map(|context| {
             context.and_then(|it| public_names.check(step, &it).map(|()| it).map_err(|it| Detail::Render(it.into())))
@@ -172,6 +174,12 @@ impl<'a, W: World> Steps<'_, 'a, W> {
             let result = result
                 .and_then(|()| template.iter().try_for_each(|it| health::check(it, values, &observed, self.inventory)));
             evaluated.is_unready |= result.is_err();
+            if let (true, Ok(context), Some(live)) = (is_on_roster, &context, &observed.live)
+                && matches!(result, Ok(()) | Err(Stop::Problem(Detail::Unready(..))))
+            {
+                let new = || Box::new(Roster::new(&self.parent.input().operator.rule));
+                self.memory.roster.get_or_insert_with(new).add(index, context, live, result.is_ok());
+            }
             match (observed.live, &evaluated.presence) {
                 (Some(object), _) => objects.push(values.observe(object, Some(result.is_ok()))),
                 (None, Presence::Unknown(_)) => {}

@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Reason;
+use super::packed::pack;
 use super::record::{self, Entry, Found, Location, Record};
 use super::revision::Revision;
 use crate::kinds;
@@ -201,6 +202,22 @@ impl Stored {
         self.record.children.iter().chain(self.extras.patches.iter().map(|it| &it.target))
     }
 
+    /// As it is written to a parent.
+    pub(super) fn into_json(mut self) -> Value {
+        let children = std::mem::take(&mut self.record.children);
+        let mut stored = json!({"version": record::VERSION, "rule": self.record.rule});
+        if !children.is_empty() {
+            stored["children"] = record::pack_children(&children).into();
+        }
+        if let Value::Object(mut details) = json!(self) {
+            details.retain(|key, _| key != "version" && key != "rule");
+            if !details.is_empty() {
+                stored["details"] = pack(&details).into();
+            }
+        }
+        stored
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         *self == Stored::new(&self.record.rule)
     }
@@ -248,12 +265,41 @@ impl Stored {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
+    fn read(text: &str) -> Stored {
+        Stored::all(&json!({"metadata": {"annotations": {"record.bylaw.dev/r": text}}})).remove(0).record.unwrap()
+    }
+
+    fn with_children(count: usize) -> Stored {
+        let mut stored = read(include_str!("../../tests/offline/frozen/record-options.json"));
+        let first = stored.record.children[0].clone();
+        let entry = |index| Entry { name: format!("child-{index}"), ..first.clone() };
+        stored.record.children.extend((0..count).map(entry));
+        stored.record.version = record::VERSION;
+        stored
+    }
+
     #[test]
-    fn the_optional_fields_are_stored_as_they_are_frozen() {
+    fn version_2_is_read_as_it_is_frozen() {
+        let plain = include_str!("../../tests/offline/frozen/record-2.json");
+        assert_eq!(with_children(2).into_json().to_string(), plain.trim_end());
+        assert_eq!(read(plain), with_children(2));
+        // Another gzip may give other bytes.
+        assert_eq!(read(include_str!("../../tests/offline/frozen/record-2-gzip.json")), with_children(200));
+    }
+
+    #[test]
+    fn a_damaged_record_counts_as_none() {
+        for damage in [json!({"children": "[[1]]"}), json!({"children": []}), json!({"details": "H4sI"})] {
+            let mut stored = with_children(2).into_json();
+            crate::object::json::merge(&mut stored, damage);
+            assert!(Stored::all(&json!({"status": {"bylaw": stored}})).is_empty());
+        }
+    }
+
+    #[test]
+    fn each_frozen_field_of_version_1_moves_to_version_2() {
         let frozen = [
             include_str!("../../tests/offline/frozen/record-options.json"),
             include_str!("../../tests/offline/frozen/record-patches.json"),
@@ -264,10 +310,10 @@ mod tests {
             include_str!("../../tests/offline/frozen/record-readers.json"),
         ];
         let [options, ..] = frozen.map(|text| {
-            let parent = json!({"metadata": {"annotations": {"record.bylaw.dev/r": text}}});
-            let stored = Stored::all(&parent).remove(0).record.unwrap();
-            assert_eq!(serde_json::to_string(&stored).unwrap(), text.trim_end());
-            stored
+            let mut moved = read(&read(text).into_json().to_string());
+            assert_eq!(std::mem::replace(&mut moved.record.version, 1), 2);
+            assert_eq!(serde_json::to_string(&moved).unwrap(), text.trim_end());
+            moved
         });
         assert!(options.extras.notes.contains_key(&options.record.children[0].key().digest()));
     }

@@ -21,6 +21,7 @@ mod library;
 pub(crate) mod listing;
 mod order;
 mod parse;
+mod projections;
 mod reads;
 mod repeats;
 mod reserved;
@@ -51,9 +52,9 @@ pub use set::{RuleSet, load};
 
 use crate::chart::Chart;
 use crate::kinds::{Kind, Shape};
-use crate::object::Selector;
-use crate::template::health::{Check, Criteria, Table};
-use crate::template::{Loop, Program, Tree};
+use crate::object::{Object, Projection, Selector};
+use crate::template::health::{Check, Criteria, Layer, Source, Table, Verdict};
+use crate::template::{Budget, Context, Loop, Program, Tree};
 use crate::yaml::Place;
 
 /// What stands before a patch's id wherever a child's id could stand too.
@@ -164,6 +165,8 @@ pub struct Lookup {
     pub cross_namespace: bool,
     /// Whether it says `namespace: "*"`, in which case it has no `namespace`.
     pub(crate) is_everywhere: bool,
+    /// The fields that the rule reads of the objects that a selector finds. None for all.
+    pub(crate) projection: Option<Arc<Projection>>,
 }
 
 #[derive(Debug)]
@@ -283,7 +286,16 @@ impl Lookup {
             true => Find::Selector { selector: tree, common: Selector::default() },
             false => Find::Name { name: tree, optional: true },
         };
-        Lookup { target, each: None, when: None, namespace: None, find, cross_namespace, is_everywhere: false }
+        Lookup {
+            target,
+            each: None,
+            when: None,
+            namespace: None,
+            find,
+            cross_namespace,
+            is_everywhere: false,
+            projection: None,
+        }
     }
 }
 
@@ -422,6 +434,12 @@ impl Rule {
 
     pub(crate) fn criteria(&self, kind: &Kind) -> Criteria {
         Criteria::of(kind, &self.health)
+    }
+
+    /// A child's health by its own expressions, its kind's, and what is built in.
+    pub(crate) fn judge(&self, child: &Child, live: &Arc<Object>, context: &Context, budget: &mut Budget) -> Verdict {
+        let own = Layer { ready: child.ready.as_ref(), failed: child.failed.as_ref(), source: Source::Child };
+        own.judge(live, self.criteria(&child.target.kind).judge_in(live, context), context, budget)
     }
 
     /// Whether the rule, and not only what is built in, tells this child's health.

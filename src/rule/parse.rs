@@ -114,6 +114,7 @@ pub(super) fn rule(
     if order::arrange(&mut rule, found) {
         secrecy::check(&mut rule, found);
         time::find_scheduled_jobs(&mut rule);
+        super::projections::find(&mut rule);
     }
 
     let mut written = node.to_json();

@@ -6,18 +6,18 @@ use super::library::Imports;
 use super::{Action, Condition, Find, Rule, Step, fields};
 use crate::kinds::{self, Kind, Shape};
 use crate::object::stamp::previous_key;
-use crate::template::{Loop, Program, Read, Role, Tree};
+use crate::template::{Program, Read, Role, Tree};
 use crate::yaml::{Diagnostic, Diagnostics, Severity, suggest};
 
 const ROOTS: [&str; 8] = ["metadata", "spec", "parent", "env", "vars", "lookups", "children", "deleting"];
 
-/// Every program of a step.
-pub(super) fn programs(step: &Step) -> Vec<(&Program, Role)> {
-    match &step.action {
-        Action::Var(tree) => tree.programs(),
+/// The templates of a step, but for its `for`: those that are taken for true or false, and those that give a value.
+pub(super) fn parts(step: &Step) -> (Vec<&Program>, Vec<&Tree>) {
+    let (tests, trees) = match &step.action {
+        Action::Var(tree) => (vec![], vec![Some(tree)]),
         Action::Lookup(lookup) => {
             let (Find::Name { name: tree, .. } | Find::Selector { selector: tree, .. }) = &lookup.find;
-            of_parts(&lookup.each, &[&lookup.when], &[Some(tree), lookup.namespace.as_ref()])
+            (vec![&lookup.when], vec![Some(tree), lookup.namespace.as_ref()])
         }
         Action::Child(child) => {
             let mut trees = vec![Some(&child.template), child.delete.as_ref(), child.ignore.as_ref()];
@@ -26,22 +26,19 @@ pub(super) fn programs(step: &Step) -> Vec<(&Program, Role)> {
                 trees.extend([Some(&chart.values), chart.release.as_ref(), chart.namespace.as_ref()]);
                 trees.extend(chart.kinds.iter().map(|kind| kind.ignore.as_ref()));
             }
-            of_parts(&child.each, &[&child.when, &child.ready, &child.failed], &trees)
+            (vec![&child.when, &child.ready, &child.failed], trees)
         }
-        Action::Patch(patch) => {
-            of_parts(&patch.lookup.each, &[&patch.lookup.when], &[Some(&patch.template), patch.delete.as_ref()])
-        }
-    }
+        Action::Patch(patch) => (vec![&patch.lookup.when], vec![Some(&patch.template), patch.delete.as_ref()]),
+    };
+    (tests.into_iter().flatten().collect(), trees.into_iter().flatten().collect())
 }
 
-fn of_parts<'a>(
-    each: &'a Option<Loop>,
-    tests: &[&'a Option<Program>],
-    trees: &[Option<&'a Tree>],
-) -> Vec<(&'a Program, Role)> {
-    let items = each.iter().map(|each| (&each.items, Role::Value));
-    let tests = tests.iter().copied().flatten().map(|program| (program, Role::Test));
-    items.chain(tests).chain(trees.iter().flatten().flat_map(|tree| tree.programs())).collect()
+/// Every program of a step.
+pub(super) fn programs(step: &Step) -> Vec<(&Program, Role)> {
+    let (tests, trees) = parts(step);
+    let items = step.each().into_iter().map(|each| (&each.items, Role::Value));
+    let tests = tests.into_iter().map(|program| (program, Role::Test));
+    items.chain(tests).chain(trees.into_iter().flat_map(Tree::programs)).collect()
 }
 
 pub(super) fn of_step(step: &Step) -> Vec<&Read> {
@@ -66,11 +63,15 @@ pub(super) fn all(rule: &Rule) -> Vec<&Read> {
     rule.steps.iter().flat_map(of_step).chain(of_reports(rule)).collect()
 }
 
+/// The status, `expire`, and the conditions' reasons and messages.
+pub(super) fn trees_of_reports(rule: &Rule) -> impl Iterator<Item = &Tree> {
+    let texts = rule.conditions.iter().flat_map(|condition| condition.reason.iter().chain(&condition.message));
+    rule.status.iter().map(|part| &part.tree).chain(rule.expire.iter().map(|it| &it.moment)).chain(texts)
+}
+
 /// Every program of the steps, the status, the conditions and `expire`.
 pub(super) fn all_programs(rule: &Rule) -> impl Iterator<Item = &Program> {
-    let texts = rule.conditions.iter().flat_map(|condition| condition.reason.iter().chain(&condition.message));
-    let trees = rule.status.iter().map(|part| &part.tree).chain(rule.expire.iter().map(|it| &it.moment));
-    let reports = trees.chain(texts).flat_map(Tree::programs);
+    let reports = trees_of_reports(rule).flat_map(Tree::programs);
     let tests = rule.conditions.iter().map(|condition| &condition.when);
     rule.steps.iter().flat_map(programs).chain(reports).map(|(program, _)| program).chain(tests)
 }

@@ -107,7 +107,7 @@ fn lookup(entry: &Entry, scopes: &mut Vec<DeclaredScope>, found: &mut Diagnostic
     }
     let reach = if is_everywhere { Reach::Anywhere } else { reach(namespace.as_ref(), false, cross_namespace) };
     let (target, namespace) = (Target { kind, plural, reach }, namespace.filter(|_| !is_everywhere));
-    Lookup { target, each, when, namespace, find, cross_namespace, is_everywhere }
+    Lookup { target, each, when, namespace, find, cross_namespace, is_everywhere, projection: None }
 }
 
 /// The part of a selector that is the same for every parent.
@@ -214,7 +214,16 @@ fn patch(entry: &Entry, parent: &Kind, scopes: &mut Vec<DeclaredScope>, found: &
     let name = in_metadata("name").filter(|name| is_fixed && name.as_str().is_some()).cloned();
     let find = Find::Name { name: name.unwrap_or(Tree::Literal(Value::Null, entry.place.clone())), optional: false };
     Patch {
-        lookup: Lookup { target, each, when, namespace: None, find, cross_namespace, is_everywhere: false },
+        lookup: Lookup {
+            target,
+            each,
+            when,
+            namespace: None,
+            find,
+            cross_namespace,
+            is_everywhere: false,
+            projection: None,
+        },
         after: section.strings("after", found),
         force: section.flag("force", found),
         template,

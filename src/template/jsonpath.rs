@@ -58,6 +58,10 @@ impl FromStr for JsonPath {
 }
 
 impl JsonPath {
+    pub(super) fn query(&self) -> &JpQuery {
+        &self.query
+    }
+
     /// A bound on the fuel that [`JsonPath::find`] is worth, since nothing can stop it on the way.
     pub(super) fn cost(&self, value: &Value) -> u64 {
         let mut size = Size::default();

@@ -57,7 +57,23 @@ pub struct Program {
     pub(crate) uses: Arc<[Use]>,
     /// The path in the context that the whole expression gives, if that is plain.
     pub(super) source: Option<Box<Read>>,
+    form: Form,
     code: Arc<Code>,
+}
+
+/// A program's source, parsed.
+pub(super) enum Syntax<'s> {
+    Expression(ast::Expr<'s>),
+    Text(ast::Stmt<'s>),
+}
+
+impl Syntax<'_> {
+    fn parse(source: &str, form: Form) -> Result<Syntax<'_>, minijinja::Error> {
+        Ok(match form {
+            Form::Expression => Syntax::Expression(machinery::parse_expr(source)?),
+            Form::Text => Syntax::Text(machinery::parse(source, "rule", SYNTAX.clone())?),
+        })
+    }
 }
 
 #[derive(Debug, Clone, thiserror::Error)]
@@ -115,23 +131,28 @@ impl Program {
         let code = prepare(source, form).and_then(|source| {
             Code::try_new(source, |source| {
                 let mut generator = CodeGenerator::new("rule", source);
-                if form == Form::Expression {
-                    let expression = machinery::parse_expr(source)?;
-                    reader.expression(&expression, false);
-                    let is_traced = |read: &Read| matches!(&*read.root, "children" | "lookups" | "spec");
-                    path = reader.source(&expression).filter(is_traced).map(Box::new);
-                    generator.compile_expr(&expression);
-                } else {
-                    let template: ast::Stmt = machinery::parse(source, "rule", SYNTAX.clone())?;
-                    reader.statement(&template);
-                    generator.compile_stmt(&template);
+                match Syntax::parse(source, form)? {
+                    Syntax::Expression(expression) => {
+                        reader.expression(&expression, false);
+                        let is_traced = |read: &Read| matches!(&*read.root, "children" | "lookups" | "spec");
+                        path = reader.source(&expression).filter(is_traced).map(Box::new);
+                        generator.compile_expr(&expression);
+                    }
+                    Syntax::Text(template) => {
+                        reader.statement(&template);
+                        generator.compile_stmt(&template);
+                    }
                 }
                 Ok(rewrite(&generator.finish().0))
             })
         });
         let (reads, uses) = reader.finish();
         let code = found.keep(code.map_err(|error| syntax_error(source, form, place, &error)))?;
-        Some(Program { place: place.clone(), reads, uses: uses.into(), source: path, code: Arc::new(code) })
+        Some(Program { place: place.clone(), reads, uses: uses.into(), source: path, form, code: Arc::new(code) })
+    }
+
+    pub(super) fn syntax(&self) -> Syntax<'_> {
+        Syntax::parse(self.code.borrow_owner(), self.form).expect("it was parsed when it was compiled")
     }
 
     fn run(&self, context: &Context, budget: &mut Budget, text: &mut String) -> Result<Value, RenderError> {

@@ -64,7 +64,7 @@ fn the_stored_order_holds_for_children_that_have_left_the_rule() {
     world.widget_rule(&format!("{}\nfinalize: {{ordered: true}}", CHAIN.split("\nvars").next().unwrap()));
     let _engine = world.run();
     assert_base_outlasts_top(&world, "a");
-    assert_eq!(world.ready("widget/a")["status"]["bylaw"]["dependents"], Value::Null);
+    assert_eq!(recorded(&world.ready("widget/a"))["dependents"], Value::Null);
 }
 
 #[test]
@@ -179,7 +179,7 @@ fn a_witness_that_is_gone_speaks_for_a_deletion_unless_it_was_known_to_be_missin
     world.patch("widget/b", "metadata: {annotations: {bylaw.dev/paused: 'true'}}");
     engine.settle();
     world.delete("configmap/b");
-    world.wait("widget/b", "/status/bylaw/witness", Value::Null);
+    world.wait_for("widget/b", "to have no witness", |it| recorded(it)["witness"].is_null());
     engine.stop();
     delete_without_trace(&world, "widget/a", "Foreground");
     delete_without_trace(&world, "widget/b", "Orphan");

@@ -30,6 +30,7 @@ mod health;
 mod helm_operator;
 mod jobs;
 mod kro;
+mod large_parents;
 mod leadership;
 mod lookups;
 mod network;

@@ -82,7 +82,7 @@ conditions: {Over: {when: "lookups.lease.data.until | b64decode is past"}}
         "{{apiVersion: v1, kind: Secret, metadata: {{name: lease}}, stringData: {{until: '{until}'}}}}"
     ));
     world.wait_for("widget/a", "to be over", |it| {
-        assert_eq!(it["status"]["bylaw"]["wake"], Value::Null);
+        assert_eq!(recorded(it)["wake"], Value::Null);
         condition(it, "Over")["status"] == "True"
     });
 }

@@ -47,7 +47,10 @@ fn a_release_keeps_its_password_through_an_upgrade_a_restore_a_repair_and_a_rest
     deploy();
     // The kubelet takes up to a minute to show a pod its changed ConfigMap.
     restart();
-    apps.wait_for("notebook/team", ".status.bylaw.releases[0].number", "2");
+    eventually(|| match apps.get("secret team-login")["data"]["token"].is_string() {
+        true => Ok(()),
+        false => Err("the chart's new version has not been applied".into()),
+    });
     assert_eq!(password(), first);
     assert_eq!(apps.kubectl("logs job/team-migrate"), "migrating to 1.1.0, revision 2\n");
     let login = apps.get("secret team-login")["data"].take();

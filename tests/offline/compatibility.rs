@@ -49,7 +49,21 @@ fn a_parent_stores_the_same_record_finalizer_and_conditions() {
     let mut stored = stage.parent();
     // Messages are for people, and may be reworded.
     stored["status"]["conditions"].as_array_mut().unwrap().iter_mut().for_each(|it| it["message"] = Value::Null);
-    assert_frozen(&stored, include_str!("frozen/parent.json"));
+    assert_frozen(&stored, include_str!("frozen/parent-2.json"));
+}
+
+#[test]
+fn a_parent_with_record_1_moves_to_record_2_with_no_write_to_a_child() {
+    let set = rules();
+    let mut stage = Stage::new(&set, vec![parent()]);
+    stage.pass(&set, 0);
+    let (moved, frozen) = (stage.parent(), parse(include_str!("frozen/parent.json")));
+    stage.edit(&json!({"status": {"bylaw": null}}));
+    stage.edit(&json!({"status": {"bylaw": frozen["status"]["bylaw"]}}));
+    assert_eq!(stage.pass(&set, 0), ["report Widget/a"]);
+    assert_eq!(stage.parent()["status"], moved["status"]);
+    let [old, new] = [frozen, moved].map(|parent| Record::all(&parent).remove(0).1.unwrap());
+    assert_eq!(Record { version: 2, ..old }, new);
 }
 
 #[test]

@@ -19,6 +19,7 @@ mod packaging_olm;
 mod patches;
 mod planner;
 mod planning;
+mod projections;
 mod properties;
 mod reports;
 mod scaffold;

@@ -142,10 +142,10 @@ fn a_child_that_is_no_longer_wanted_is_pruned_but_not_one_that_fails_to_render()
 fn a_record_from_a_later_release_stops_all_writes_to_children() {
     let set = load(ORDERED);
     let mut stage = Stage::new(&set, vec![widget(json!({}))]);
-    stage.edit(&json!({"status": {"bylaw": {"version": 2, "rule": "widget"}}}));
+    stage.edit(&json!({"status": {"bylaw": {"version": 3, "rule": "widget"}}}));
     assert_eq!(stage.pass(&set, 0), ["report Widget/a"]);
     let status = &stage.parent()["status"];
-    assert_eq!(status["bylaw"]["version"], 2);
+    assert_eq!(status["bylaw"]["version"], 3);
     assert_says(&status["conditions"].to_string(), &["RecordUnreadable"]);
 }
 

@@ -1,5 +1,7 @@
 //! Which problems the record lists, for `status` and `diff`, which read no rule and no message.
 
+use std::collections::{HashMap, HashSet};
+
 use crate::plan::stored::{Listed, SEPARATOR, Stored};
 use crate::plan::wording::Worded;
 use crate::rule::Rule;
@@ -13,8 +15,10 @@ const OVERHEAD: usize = 100;
 /// clauses and could pass for an earlier release's. So the record of a parent that is merely starting stays small.
 pub(super) fn list(rule: &Rule, problems: &[Worded], stored: &Stored) -> Option<Vec<Listed>> {
     let (mut list, mut size) = (Vec::<Listed>::new(), 0);
+    let mut recorded = None;
     for Worded { listed, .. } in problems.iter().filter(|it| !it.is_shown_by_child) {
-        let listed = Listed { object: recorded_object(rule, listed, stored), ..listed.clone() };
+        let recorded = recorded.get_or_insert_with(|| names_by_id(stored));
+        let listed = Listed { object: recorded_object(rule, listed, recorded), ..listed.clone() };
         if list.contains(&listed) {
             continue;
         }
@@ -30,15 +34,21 @@ pub(super) fn list(rule: &Rule, problems: &[Worded], stored: &Stored) -> Option<
     (!list.is_empty() || (rule.crd.is_some() && has_clauses)).then_some(list)
 }
 
+fn names_by_id(stored: &Stored) -> HashMap<&str, HashSet<String>> {
+    let mut names = HashMap::<_, HashSet<_>>::new();
+    stored.entries().for_each(|entry| _ = names.entry(&*entry.id).or_default().insert(entry.name().to_string()));
+    names
+}
+
 /// Which of the record's objects a problem is about. Objects that do not exist yet need no line each.
-fn recorded_object(rule: &Rule, problem: &Listed, stored: &Stored) -> Option<String> {
+fn recorded_object(rule: &Rule, problem: &Listed, recorded: &HashMap<&str, HashSet<String>>) -> Option<String> {
     let id = problem.child.as_ref()?;
     let step = rule.steps.iter().find(|step| step.writes() && step.record_id() == *id)?;
     let is_list = step.each().is_some() || step.chart().is_some();
-    let mut names = stored.entries().filter(|entry| entry.id == *id).map(|entry| entry.name().to_string());
+    let names = recorded.get(&**id)?;
     match &problem.object {
-        Some(object) => names.find(|name| name == object),
-        None => names.next().filter(|_| !is_list && names.next().is_none()),
+        Some(object) => names.get(object).cloned(),
+        None => names.iter().next().filter(|_| !is_list && names.len() == 1).cloned(),
     }
 }
 

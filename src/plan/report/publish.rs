@@ -85,7 +85,7 @@ impl<W: World> Reporter<'_, '_, W> {
             self.journal.keep_status(shown.into());
         }
         if input.record_in_status {
-            status.insert(RECORD_FIELD.into(), json!(stored));
+            status.insert(RECORD_FIELD.into(), stored.clone().into_json());
         }
         let news = declared.conditions().iter().filter(|it| it.is_news(self.parent));
         let news: Vec<Value> = news.map(|condition| condition.to_json(self.parent)).collect();

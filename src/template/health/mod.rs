@@ -6,5 +6,5 @@ mod judge;
 mod table;
 
 pub(crate) use check::{Check, Source};
-pub(crate) use judge::{Criteria, Layer};
+pub(crate) use judge::{Criteria, Layer, Verdict};
 pub(crate) use table::{Pattern, Table};

@@ -15,6 +15,11 @@ pub fn after_collection<T>(what: &str, attempt: impl FnMut() -> Result<T, String
 }
 
 #[track_caller]
+/// What a short record in a parent's status says besides its children.
+pub fn recorded(parent: &Value) -> Value {
+    serde_json::from_str(parent["status"]["bylaw"]["details"].as_str().unwrap_or("{}")).unwrap()
+}
+
 pub fn uid(object: &Value) -> &str {
     object["metadata"]["uid"].as_str().unwrap()
 }

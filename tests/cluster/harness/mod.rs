@@ -26,7 +26,7 @@ mod world;
 
 pub use bylaw::sandbox::{Access, Options};
 pub use engine::{Engine, Launch};
-pub use expect::{after_collection, condition, uid};
+pub use expect::{after_collection, condition, recorded, uid};
 pub use helm::command as helm_command;
 pub use proxy::{Call, Fault, Proxy};
 pub use relay::{Handshake, Relay};
