@@ -8,6 +8,7 @@ const COUNT: usize = 200;
 fn many(count: usize) -> String {
     format!(
         r#"
+crd: {{}}
 children:
   many:
     for: i in range({count})
@@ -85,6 +86,7 @@ fn only_a_field_that_is_read_wakes_a_parent_and_a_reload_that_reads_another_sees
     let rule = |key: &str| {
         format!(
             r#"
+crd: {{}}
 lookups:
   sources: {{apiVersion: v1, kind: ConfigMap, selector: {{role: source}}}}
 children:
