@@ -18,13 +18,10 @@ mod tests;
 mod tree;
 mod variant;
 
-#[allow(unused_imports)]
-pub(crate) use {
-    crate::gotemplate::{Draw, Host},
-    builtins::{Capabilities, Release},
-    error::Error,
-    output::{DeletePolicy, Event, Hook, Manifest, Rendering},
-    package::Package,
-    render::Chart,
-    survey::Survey,
-};
+pub(crate) use builtins::{Capabilities, Release};
+pub(crate) use error::Error;
+pub(crate) use output::{DeletePolicy, Event, Manifest, Rendering};
+pub(crate) use package::Package;
+pub(crate) use render::Chart;
+
+pub(crate) use crate::gotemplate::{Draw, Host};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::list::Item;
 use super::reflector::Signal;
 use super::scope::Namespaces;
-use crate::object::{Name, Object, Projection, Selector};
+use crate::object::{Compressor, Name, Object, Projection, Selector};
 
 /// What objects can be found by, besides their names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,7 +37,9 @@ enum Via {
 }
 
 pub struct Cache {
+    /// Compressed.
     objects: BTreeMap<Name, Arc<Object>>,
+    compressor: Compressor,
     index: Index,
     /// The fields that are held, if not all are. A change of no other is told.
     projection: Option<Arc<Projection>>,
@@ -66,6 +68,7 @@ impl Cache {
     pub fn new(index: Index) -> Cache {
         Cache {
             objects: BTreeMap::new(),
+            compressor: Compressor::default(),
             index,
             projection: None,
             terms: BTreeSet::new(),
@@ -97,7 +100,7 @@ impl Cache {
 
     /// The objects that match, in one namespace or, if that is empty, in all. It needs [`Index::Labels`].
     pub fn select(&self, namespace: &str, selector: &Selector) -> Vec<Arc<Object>> {
-        let matches = |object: &&Arc<Object>| {
+        let matches = |object: &Arc<Object>| {
             let meta = object.meta();
             selector.matches(|key| meta.label(key))
         };
@@ -106,11 +109,11 @@ impl Cache {
         while !runs.is_empty() {
             // In step, so that finding the rarest label costs no more than its objects do.
             if let Some(rarest) = runs.iter_mut().find_map(|(label, run)| run.next().is_none().then_some(*label)) {
-                return self.filed(rarest, namespace).filter(matches).cloned().collect();
+                return self.filed(rarest, namespace).map(Object::expanded).filter(matches).collect();
             }
         }
         let from = self.objects.range(Name::new(namespace, "")..).map(|(_, object)| object);
-        from.take_while(|object| is_in(&object.name, namespace)).filter(matches).cloned().collect()
+        from.take_while(|object| is_in(&object.name, namespace)).map(Object::expanded).filter(matches).collect()
     }
 
     /// Takes in what a watch says, and tells what that changed.
@@ -163,20 +166,21 @@ impl Cache {
     }
 
     fn put_item(&mut self, item: &Item, via: Via, tell: &mut dyn FnMut(Shift)) {
-        match (item.projected(self.projection.as_deref()), self.get(&item.name).cloned()) {
+        let Some(object) = item.projected(self.projection.as_deref()) else {
+            return self.get(&item.name).cloned().into_iter().for_each(|held| self.remove(&held, tell));
+        };
+        match self.get(&item.name) {
             // Its version must still be kept up.
-            (Some(object), Some(held)) if self.reads_the_same(&held, &object) => {
-                self.objects.insert(object.name.clone(), object);
-            }
-            (Some(object), held) if held.as_ref() != Some(&object) => self.put(object, via, tell),
-            (None, Some(held)) => self.remove(&held, tell),
-            _ => {}
+            Some(held) if self.reads_the_same(held, &object) => self.hold(&object),
+            Some(held) if *held == object => {}
+            _ => self.put(object, via, tell),
         }
     }
 
-    fn reads_the_same(&self, old: &Object, new: &Object) -> bool {
+    fn reads_the_same(&self, old: &Arc<Object>, new: &Object) -> bool {
         self.projection.as_ref().is_some_and(|projection| {
-            old.text() == new.text() && (!projection.reads_health || old.health.is_ready() == new.health.is_ready())
+            old.expanded().text() == new.text()
+                && (!projection.reads_health || old.health.is_ready() == new.health.is_ready())
         })
     }
 
@@ -197,16 +201,27 @@ impl Cache {
             self.terms.insert((term, object.name.clone()));
         }
         tell(Shift { old: old.as_ref(), new: &object, gone: false, listed: via == Via::List });
-        self.objects.insert(object.name.clone(), object);
+        self.hold(&object);
     }
 
+    fn hold(&mut self, object: &Arc<Object>) {
+        self.objects.insert(object.name.clone(), object.compressed(&mut self.compressor));
+    }
+
+    /// Where `last` is what was held, it is told as one object that is both old and new.
     fn remove(&mut self, last: &Arc<Object>, tell: &mut dyn FnMut(Shift)) {
+        let is_held = self.get(&last.name).is_some_and(|held| Arc::ptr_eq(held, last));
         let old = self.take(&last.name);
-        tell(Shift { old: old.as_ref(), new: last, gone: true, listed: false });
+        tell(Shift {
+            old: old.as_ref(),
+            new: old.as_ref().filter(|_| is_held).unwrap_or(last),
+            gone: true,
+            listed: false,
+        });
     }
 
     fn take(&mut self, name: &Name) -> Option<Arc<Object>> {
-        let old = self.objects.remove(name)?;
+        let old = self.objects.remove(name)?.expanded();
         for term in self.terms_of(&old) {
             self.terms.remove(&(term, name.clone()));
         }

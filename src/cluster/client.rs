@@ -175,7 +175,8 @@ impl Client {
                 Verb::ApplyAs { manager, force, .. } => (manager, force),
                 _ => (MANAGER, matches!(verb, Verb::Apply(_))),
             };
-            path.extend([status, "?fieldManager="]);
+            // Otherwise the server parses the body twice, for warnings that nobody reads.
+            path.extend([status, "?fieldValidation=Ignore&fieldManager="]);
             escape(manager, &mut path);
             path.extend([when(force, "&force=true"), when(dry_run, "&dryRun=All")]);
         }

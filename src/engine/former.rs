@@ -128,12 +128,12 @@ fn is_of_use(health: &Health, age: Duration, has_prunable: impl FnOnce() -> bool
 }
 
 fn has_prunable(watch: &Watch, rule: &Rule) -> bool {
-    let is_prunable = |object: &Arc<Object>| {
+    let is_prunable = |object: Arc<Object>| {
         let meta = object.meta();
         let is_rules = meta.stamp().is_some_and(|stamp| rule.names().any(|name| name == stamp.rule));
         is_rules && !meta.is_retained(&watch.resource().kind)
     };
-    watch.read(|cache| cache.all().any(is_prunable))
+    watch.read(|cache| cache.all().map(Object::expanded).any(is_prunable))
 }
 
 #[cfg(test)]

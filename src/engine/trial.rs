@@ -29,6 +29,7 @@ pub async fn any_parent_needs(
     let client = &client.discreet();
     for watch in running.watches.of_parents() {
         for parent in &watch.read(|cache| cache.all().cloned().collect::<Vec<_>>()) {
+            let parent = &parent.expanded();
             // Of no rule, so that the queue does not take the trial for the parent's job.
             let key = &Key { rule: "".into(), subject: parent.name.clone().into() };
             let (subscriptions, written, was_displaced) = Default::default();

@@ -106,7 +106,9 @@ impl Triggers {
         match self.purpose {
             Purpose::Selected | Purpose::Named => self.enqueue(state.readers.all(), Lane::Backlog),
             Purpose::Parents | Purpose::Children => {
-                cache.all().for_each(|new| self.changed(state, &Shift { old: None, new, gone: false, listed: true }))
+                for object in cache.all() {
+                    self.changed(state, &Shift { old: None, new: &object.expanded(), gone: false, listed: true });
+                }
             }
         }
     }

@@ -111,7 +111,7 @@ impl Watch {
     }
 
     pub fn cached(&self, name: &Name) -> Option<Arc<Object>> {
-        self.read(|cache| cache.get(name).cloned())
+        self.read(|cache| cache.get(name).map(Object::expanded))
     }
 
     /// Subscribes to what a query finds or, with none, to the whole watch.
@@ -152,7 +152,7 @@ pub fn stamped<'a>(
     let term = parent_term(&rule.watch.kind.name, parent.namespace(), parent.name());
     let mut found = Vec::new();
     for watch in watches.filter(|watch| watch.purpose() == Purpose::Children) {
-        watch.read(|cache| found.extend(cache.filed(term, "").map(|it| (watch.resource().clone(), it.clone()))));
+        watch.read(|cache| found.extend(cache.filed(term, "").map(|it| (watch.resource().clone(), it.expanded()))));
     }
     found.retain(|(_, object)| object.meta().stamp().is_some_and(|it| rule.names().any(|name| name == it.rule)));
     found

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::body::{Body, Compressor};
 use super::patched::Patched;
 use super::provenance::{Provenance, owns_annotation};
 use super::stamp::{DELETE_ANNOTATION, STAMP_ANNOTATION, Stamp};
@@ -23,13 +24,13 @@ pub struct Object {
     pub managed: Managed,
     pub(crate) provenance: Provenance,
     pub(crate) patches: Box<[Patched]>,
-    json: Box<str>,
+    json: Body,
     /// Where in that its metadata is.
     metadata: Range<u32>,
 }
 
 /// What an object's `managedFields` say of the engine.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Managed {
     /// A hash of what we applied, as it stands now. None if no field is ours by an apply.
     pub fingerprint: Option<u64>,
@@ -75,11 +76,12 @@ impl Fetched {
             managed,
             provenance: Provenance::new(&managed_fields, &value["metadata"]),
             patches: Patched::all(&managed_fields, &value),
-            json: Box::default(),
+            json: Body::Plain(Box::default()),
             metadata: 0..0,
         };
         projection.into_iter().for_each(|projection| projection.apply(&mut value));
-        (object.json, object.metadata) = to_text(&value).unwrap_or_default();
+        let (json, metadata) = to_text(&value).unwrap_or_default();
+        (object.json, object.metadata) = (Body::Plain(json), metadata);
         Fetched { object: Arc::new(object), managed_fields }
     }
 }
@@ -111,16 +113,41 @@ impl Object {
     }
 
     pub fn text(&self) -> &str {
-        &self.json
+        self.json.as_str()
+    }
+
+    /// As a cache holds it. Borrowing its text or metadata undoes the saving, so readers take [`Object::expanded`].
+    pub(crate) fn compressed(self: &Arc<Self>, compressor: &mut Compressor) -> Arc<Object> {
+        compressor.compress(self.text()).map_or_else(|| self.clone(), |json| self.with_body(json))
+    }
+
+    pub(crate) fn expanded(self: &Arc<Self>) -> Arc<Object> {
+        match self.json.read() {
+            Cow::Borrowed(_) => self.clone(),
+            Cow::Owned(text) => self.with_body(Body::Plain(text.into())),
+        }
+    }
+
+    fn with_body(&self, json: Body) -> Arc<Object> {
+        Arc::new(Object {
+            name: self.name.clone(),
+            version: self.version,
+            health: self.health.clone(),
+            managed: self.managed.clone(),
+            provenance: self.provenance.clone(),
+            patches: self.patches.clone(),
+            json,
+            metadata: self.metadata.clone(),
+        })
     }
 
     pub fn to_json(&self) -> Value {
-        serde_json::from_str(&self.json).unwrap_or_default()
+        serde_json::from_str(&self.json.read()).unwrap_or_default()
     }
 
     /// The metadata alone, which is much cheaper than [`Object::to_json`].
     pub fn meta(&self) -> Meta<'_> {
-        let text = self.json.get(self.metadata.start as usize..self.metadata.end as usize);
+        let text = self.text().get(self.metadata.start as usize..self.metadata.end as usize);
         text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
     }
 }

@@ -1,5 +1,6 @@
 //! Kubernetes objects as data: names, selectors, stamps, field ownership, and the requests that change them.
 
+mod body;
 pub mod digest;
 pub mod fields;
 pub mod json;
@@ -17,6 +18,7 @@ mod selector;
 mod served;
 pub mod stamp;
 
+pub(crate) use body::Compressor;
 pub(crate) use live::Text;
 pub use live::{Fetched, Managed, Meta, Object, Owner};
 pub(crate) use name::check_object_name;

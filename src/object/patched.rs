@@ -10,7 +10,7 @@ use super::{json, merge};
 const MANAGER_PREFIX: &str = "bylaw/";
 
 /// One patch's share of an object.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Patched {
     pub manager: Box<str>,
     /// A hash of its fields and their values.

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::support::{load, package};
-use crate::chart::{Chart, Survey};
+use crate::chart::Chart;
+use crate::chart::survey::Survey;
 
 fn survey(files: &[(&str, &str)]) -> Survey {
     Chart::load(&package(files)).unwrap().survey()
