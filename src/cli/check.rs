@@ -65,6 +65,10 @@ impl Args {
         } else if std::io::stderr().is_terminal() {
             output::note(&format!("{} {}, no mistakes", paint(GOOD, "✔"), count(set.rules.len(), "rule")));
         }
+        let unchecked = Vec::from_iter(rule::custom::unchecked(&set.rules, &catalog));
+        if !self.crds.is_empty() && !unchecked.is_empty() && self.output == Format::Text {
+            output::note(&format!("note: not checked, since no CRD was given: {}", unchecked.join(", ")));
+        }
         Ok(output::exit_status(errors > 0 || (self.strict && warnings > 0)))
     }
 }

@@ -1,11 +1,11 @@
 //! Other controllers' CRDs, which `bylaw dev` installs before the engine looks for their kinds.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::input::read_objects;
+use super::input::{files, read_objects};
 use crate::kinds::Kind;
 use crate::object::json;
 use crate::rule::{Rule, scope};
@@ -19,17 +19,6 @@ pub fn among(paths: &[PathBuf], rules: &[Arc<Rule>]) -> Vec<Value> {
             && kinds(object).all(|kind| scope::defining(&kind, rules).is_none())
     };
     objects.map(|object| Node::to_json(&object)).filter(is_foreign_crd).collect()
-}
-
-/// Those that kubectl reads. A pipe is left out, since it can be read only once.
-pub fn files(path: &Path) -> Vec<PathBuf> {
-    let is_manifest = |file: &PathBuf| file.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json");
-    let mut files: Vec<PathBuf> = match path.read_dir() {
-        Ok(entries) => entries.flatten().map(|entry| entry.path()).filter(is_manifest).collect(),
-        Err(_) => vec![path.into()],
-    };
-    files.retain(|file| file.is_file());
-    files
 }
 
 /// The kind of a CRD, at each version that it serves.

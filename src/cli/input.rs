@@ -1,7 +1,7 @@
 //! Reading the objects that a command is given.
 
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -16,9 +16,25 @@ use crate::yaml::{self, Diagnostic, Node, Place, Source, nearest};
 /// For a file of CRDs.
 const MAX_MIXED_BYTES: usize = 256 << 20;
 
-/// The objects in a file; `-` is standard input.
+/// The objects in a file, or in a folder's files; `-` is standard input.
 pub fn read_objects(path: &Path) -> Result<Vec<Node>> {
-    Ok(yaml::read_objects(&read_source(path)?)?)
+    let mut objects = Vec::new();
+    for file in if path.is_dir() { files(path) } else { vec![path.into()] } {
+        objects.extend(yaml::read_objects(&read_source(&file)?)?);
+    }
+    Ok(objects)
+}
+
+/// The files that kubectl reads for a path. A pipe is left out, since it can be read only once.
+pub fn files(path: &Path) -> Vec<PathBuf> {
+    let is_manifest = |file: &PathBuf| file.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json");
+    let mut files: Vec<PathBuf> = match path.read_dir() {
+        Ok(entries) => entries.flatten().map(|entry| entry.path()).filter(is_manifest).collect(),
+        Err(_) => vec![path.into()],
+    };
+    files.retain(|file| file.is_file());
+    files.sort();
+    files
 }
 
 /// A file's text; `-` is standard input.

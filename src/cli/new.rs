@@ -5,7 +5,6 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 
-use super::dev_crds;
 use super::input::{read_objects, read_source};
 use super::output;
 use super::paint::{CAUTION, FAINT, GOOD, STRONG, paint};
@@ -141,13 +140,10 @@ impl Args {
     /// With a KIND, the files that `kubectl apply -f` would read are manifests.
     fn folder(&self, path: &Path) -> Result<Origin<'_>> {
         let definitions = kro::Input::of_folder(path);
-        let mut files = dev_crds::files(path);
-        if definitions.is_ok() || self.kind.is_none() || files.is_empty() {
+        if definitions.is_ok() || self.kind.is_none() || super::input::files(path).is_empty() {
             return definitions.map(Origin::Kro);
         }
-        files.sort();
-        let objects = files.iter().map(|file| read_objects(file)).collect::<Result<Vec<_>>>()?;
-        Ok(Origin::Manifests(objects.concat()))
+        Ok(Origin::Manifests(read_objects(path)?))
     }
 
     fn layout(&self, name: &str) -> Result<Layout> {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -118,18 +119,26 @@ impl Object {
 
     /// As a cache holds it. Borrowing its text or metadata undoes the saving, so readers take [`Object::expanded`].
     pub(crate) fn compressed(self: &Arc<Self>, compressor: &mut Compressor) -> Arc<Object> {
-        compressor.compress(self.text()).map_or_else(|| self.clone(), |json| self.with_body(json))
+        compressor.compress(self.text()).map_or_else(|| self.clone(), |json| Arc::new(self.with_body(json)))
     }
 
     pub(crate) fn expanded(self: &Arc<Self>) -> Arc<Object> {
         match self.json.read() {
             Cow::Borrowed(_) => self.clone(),
-            Cow::Owned(text) => self.with_body(Body::Plain(text.into())),
+            Cow::Owned(text) => Arc::new(self.with_body(Body::Plain(text.into()))),
         }
     }
 
-    fn with_body(&self, json: Body) -> Arc<Object> {
-        Arc::new(Object {
+    /// With only these fields in its JSON.
+    pub(crate) fn projected(&self, projection: &Projection) -> Arc<Object> {
+        let mut value = self.to_json();
+        projection.apply(&mut value);
+        let (json, metadata) = to_text(&value).unwrap_or_default();
+        Arc::new(Object { metadata, ..self.with_body(Body::Plain(json)) })
+    }
+
+    fn with_body(&self, json: Body) -> Object {
+        Object {
             name: self.name.clone(),
             version: self.version,
             health: self.health.clone(),
@@ -138,7 +147,7 @@ impl Object {
             patches: self.patches.clone(),
             json,
             metadata: self.metadata.clone(),
-        })
+        }
     }
 
     pub fn to_json(&self) -> Value {
@@ -171,7 +180,7 @@ pub struct Meta<'a> {
 }
 
 /// serde borrows a `Cow` only where it is a field.
-#[derive(Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Deserialize, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 impl std::borrow::Borrow<str> for Text<'_> {
@@ -180,7 +189,7 @@ impl std::borrow::Borrow<str> for Text<'_> {
     }
 }
 
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Debug, Default, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Owner<'a> {
     #[serde(borrow)]
@@ -224,13 +233,10 @@ impl Meta<'_> {
         self.annotation(DELETE_ANNOTATION).map_or(kind.holds_data(), |policy| policy != "cascade")
     }
 
-    /// Whether both have the same labels, owners and annotations of the engine's.
-    pub(crate) fn has_same_marks(&self, other: &Meta<'_>) -> bool {
-        let is_same =
-            |key: &Text| !key.0.starts_with("bylaw.dev/") || self.annotation(&key.0) == other.annotation(&key.0);
-        self.labels == other.labels
-            && self.owner_references == other.owner_references
-            && self.annotations.keys().chain(other.annotations.keys()).all(is_same)
+    /// Its labels, its owners, and its annotations of the engine's.
+    pub(crate) fn marks(&self) -> impl Hash {
+        let ours = self.annotations.iter().filter(|(key, _)| key.0.starts_with("bylaw.dev/"));
+        (&self.labels, &self.owner_references, Vec::from_iter(ours))
     }
 
     /// Whether nothing but the status differs, as far as metadata can tell.

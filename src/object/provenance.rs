@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::fields::{is_main, is_our_apply, is_ours};
 use super::stamp::{DELETE_ANNOTATION, ORDERED_LABEL, STAMP_ANNOTATION};
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Hash)]
 pub(crate) struct Provenance {
     /// The field set of our apply, without its metadata, as JSON. The children of one template share one.
     applied: Option<Arc<str>>,

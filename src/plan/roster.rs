@@ -4,6 +4,7 @@
 //! while. Any other is planned at once.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,7 +40,8 @@ struct Member {
     step: StepIndex,
     /// What its `ready` and `failed` see.
     context: Context,
-    live: Arc<Object>,
+    version: u64,
+    standing: u64,
     is_ready: bool,
 }
 
@@ -58,8 +60,11 @@ impl Roster {
 
     pub(super) fn add(&mut self, step: StepIndex, context: &Context, live: &Arc<Object>, is_ready: bool) {
         *self.unready.entry(step).or_default() += usize::from(!is_ready);
-        self.members
-            .insert(live.meta().uid.into(), Member { step, context: context.clone(), live: live.clone(), is_ready });
+        // A context keeps all that the plan has read in memory.
+        let has_expressions = self.rule.steps[step].child().is_some_and(|it| it.ready.is_some() || it.failed.is_some());
+        let context = if has_expressions { context.clone() } else { Context::default() };
+        let member = Member { step, context, version: live.version, standing: standing(live), is_ready };
+        self.members.insert(live.meta().uid.into(), member);
     }
 
     /// Takes in how the plan ended, and tells whether the roster can stand in for the next.
@@ -80,9 +85,9 @@ impl Roster {
     /// None if the update needs a plan.
     fn note(&mut self, update: &Arc<Object>) -> Option<()> {
         let member = self.members.get_mut(&*update.meta().uid)?;
-        if update.version <= member.live.version {
+        if update.version <= member.version {
             return Some(());
-        } else if !is_as_wanted_still(&member.live, update) {
+        } else if standing(update) != member.standing {
             return None;
         }
         let child = self.rule.steps[member.step].child()?;
@@ -93,7 +98,7 @@ impl Roster {
         let unready = self.unready.get_mut(&member.step)?;
         let was_step_ready = *unready == 0;
         *unready = *unready + usize::from(member.is_ready) - usize::from(is_ready);
-        (member.live, member.is_ready) = (update.clone(), is_ready);
+        (member.version, member.is_ready) = (update.version, is_ready);
         (was_step_ready == (*unready == 0)).then_some(())
     }
 }
@@ -112,13 +117,11 @@ fn feeds_another(rule: &Rule, step: StepIndex) -> bool {
     false
 }
 
-/// Whether an update has left alone all that decides on a write to the child.
-fn is_as_wanted_still(old: &Object, new: &Object) -> bool {
-    let (before, after) = (old.meta(), new.meta());
-    old.managed.fingerprint == new.managed.fingerprint
-        && old.provenance == new.provenance
-        && before.has_same_marks(&after)
-        && !after.is_deleting()
+/// A hash of all that decides on a write to the child.
+fn standing(live: &Object) -> u64 {
+    let (meta, mut hasher) = (live.meta(), DefaultHasher::new());
+    (live.managed.fingerprint, &live.provenance, meta.marks(), meta.is_deleting()).hash(&mut hasher);
+    hasher.finish()
 }
 
 #[cfg(test)]

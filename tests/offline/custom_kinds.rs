@@ -110,3 +110,11 @@ fn a_child_of_another_rules_kind_needs_no_flag_and_gets_warnings() {
     let project = Project::with(&[("rules/a.yaml", OWN), ("rules/b.yaml", maker)]);
     assert_eq!(said(&project, ""), "warning: `spec` of a Widget has no field `sise`: did you mean `size`?");
 }
+
+#[test]
+fn a_kind_without_a_crd_is_named_as_unchecked() {
+    let rule = format!("{OWN}children: {{a: {{template: {{apiVersion: other.example/v1, kind: Thing}}}}}}");
+    let project = Project::with(&[("rules/a.yaml", &rule), ("crds.yaml", &crd("Goose", "geese", "Namespaced"))]);
+    let (status, _, said) = project.run("check --strict --crds crds.yaml");
+    assert_eq!((status, said.trim()), (0, "note: not checked, since no CRD was given: Thing.other.example"));
+}

@@ -63,9 +63,7 @@ items:
 fn imported(manifests: &str) -> (Project, String) {
     let project = Project::with(&[("given.yaml", manifests)]);
     let said = project.succeeds("new Shop --from given.yaml");
-    // Whether the operator may hand out one of the cluster's roles is for the author to say.
-    let (status, _, found) = project.run("check");
-    assert_eq!((status, found.matches("warning:").count()), (0, found.matches("may not bind").count()), "{found}");
+    project.succeeds("check --strict");
     project.succeeds("test");
     (project, said)
 }
@@ -156,4 +154,12 @@ spec: {ingress: [{from: [{namespaceSelector: {matchLabels: {kubernetes.io/metada
         of("NetworkPolicy")["ingress"][0]["from"][0]["namespaceSelector"]["matchLabels"],
         json!({"kubernetes.io/metadata.name": "elsewhere", "team": "shop"})
     );
+}
+
+#[test]
+fn the_new_project_takes_a_folder_of_parents_and_a_path_as_a_shell_completes_it() {
+    let project = Project::with(&[]);
+    project.succeeds("new Website");
+    assert_eq!(project.run("render examples"), project.run("render examples/website.yaml"));
+    project.succeeds("test ./rules/website.test.yaml");
 }

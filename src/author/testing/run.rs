@@ -31,7 +31,8 @@ pub fn run(file: &File, rules: &[Arc<Rule>], options: &Options) -> Report {
     let mut snapshots = Snapshots::read(&file.path, options, &mut found);
     let path = file.path.to_string_lossy();
     let is_chosen = |case: &&Case| {
-        options.filters.is_empty() || options.filters.iter().any(|it| case.name.contains(it) || path.contains(it))
+        options.filters.is_empty()
+            || options.filters.iter().any(|it| case.name.contains(it) || path.contains(it.trim_start_matches("./")))
     };
     let verdicts = cases.iter().filter(is_chosen).map(|case| Verdict {
         name: case.name.into(),

@@ -254,6 +254,10 @@ impl World for Rehearsal<'_> {
         self.note_secrets(&lookup.target.kind, &found);
         self.given.overlay(&lookup.target.kind, query, &mut found);
         self.note_secrets(&lookup.target.kind, &found);
+        // As in the engine, since the limits on a template count what it is given.
+        if let Some(projection) = &lookup.projection {
+            found.iter_mut().for_each(|object| *object = object.projected(projection));
+        }
         Ok(found)
     }
 

@@ -90,7 +90,7 @@ fn choose(all: &[Manifest], mended: Vec<Vec<String>>, places: &Places) -> Result
     for (object, notes) in all.iter().zip(mended) {
         let error = |message: String, help: &str| Err(Diagnostic::error(&object.node.place, message).help(help).into());
         if let Some(reason) = sort::reason_to_leave_out(object, all, places) {
-            left_out.entry(reason).or_default().push(object.title());
+            left_out.entry((reason, &object.kind.name)).or_default().push(object.title());
             if sort::has_values(object) && sort::maker(object, all).is_none() {
                 choice.secrets.push(object.clone());
             }
@@ -109,7 +109,7 @@ fn choose(all: &[Manifest], mended: Vec<Vec<String>>, places: &Places) -> Result
             choice.mended.extend(notes);
         }
     }
-    choice.left_out.extend(left_out.into_iter().map(|(reason, titles)| match titles.len() {
+    choice.left_out.extend(left_out.into_iter().map(|((reason, _), titles)| match titles.len() {
         1 => format!("{} is left out: {reason}", titles[0]),
         all => format!("{} and {} like it are left out: {reason}", titles[0], all - 1),
     }));
