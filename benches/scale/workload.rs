@@ -25,8 +25,9 @@ pub fn pod(app: &str) -> Value {
     })
 }
 
-/// With one such pod.
+/// Its pod has the first container alone: a thousand with all three would pass the limit on a parent's output.
 pub fn deployment(name: &str) -> Value {
-    let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": pod(name)});
+    let mut spec = json!({"selector": {"matchLabels": {"app": name}}, "template": pod(name)});
+    spec["template"]["spec"]["containers"] = json!([container("app")]);
     json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec})
 }

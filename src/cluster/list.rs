@@ -16,7 +16,13 @@ use super::scope::Scope;
 use crate::kinds::Kind;
 use crate::object::{Failure, Fetched, Name, Object, Projection};
 
-const PAGE: usize = 250;
+/// A page is in memory whole, so the first is small, and the others are sized by the objects of the one before.
+const FIRST_PAGE: usize = 50;
+const PAGE_BYTES: usize = 512 << 10;
+
+fn next_limit(objects: usize, bytes: usize) -> usize {
+    (objects * PAGE_BYTES / bytes.max(1)).clamp(10, 250)
+}
 
 /// An object of a list or a watch. Only its name and version are read until more is asked for.
 pub struct Item<'a> {
@@ -68,6 +74,8 @@ struct PageMeta {
     resource_version: String,
     /// The token of the next page, which the last page lacks.
     r#continue: Option<String>,
+    #[serde(skip)]
+    next_limit: usize,
 }
 
 /// What a list of at most one object shows.
@@ -88,9 +96,9 @@ pub(super) struct Lister<'a> {
 impl Lister<'_> {
     /// Gives each page with the list's version, and returns the position to watch from.
     pub async fn pages(self, mut take: impl FnMut(u64, &[Item])) -> Result<String, Failure> {
-        let mut page = self.page(PAGE, None, &mut take).await?;
+        let mut page = self.page(FIRST_PAGE, None, &mut take).await?;
         while let Some(token) = page.r#continue {
-            page = self.page(PAGE, Some(&token), &mut take).await?;
+            page = self.page(page.next_limit, Some(&token), &mut take).await?;
         }
         Ok(page.resource_version)
     }
@@ -119,8 +127,22 @@ impl Lister<'_> {
         }
         let body = api.fetch(call).await.map_err(|error| discovery.explain_missing(&scope.resource, error.into()))?;
         let Page { metadata, items } = serde_json::from_slice(&body).map_err(unreadable)?;
+        let next_limit = next_limit(items.as_ref().map_or(0, Vec::len), body.len());
         let items = items.into_iter().flatten().map(|json| Item::new(&scope.resource.kind, json.get()));
         take(metadata.resource_version.parse().unwrap_or(0), &items.collect::<Result<Vec<_>, _>>()?);
-        Ok(PageMeta { r#continue: metadata.r#continue.filter(|token| !token.is_empty()), ..metadata })
+        Ok(PageMeta { r#continue: metadata.r#continue.filter(|token| !token.is_empty()), next_limit, ..metadata })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_holds_fewer_objects_the_larger_they_are() {
+        let table = [(50, 1 << 10, 250), (50, 16 << 10, 32), (32, 1 << 20, 10), (0, 0, 10)];
+        for (objects, each, limit) in table {
+            assert_eq!(next_limit(objects, objects * each), limit, "{objects} of {each} bytes");
+        }
     }
 }
