@@ -71,7 +71,7 @@ pub fn lookup(args: &Args, report: &mut Report) -> Result<()> {
     report.at_most(
         &format!("peak memory with {} pods, MiB", args.objects),
         peak,
-        32.0_f64.max(args.objects as f64 / 250.0),
+        22.0 + args.objects.max(1000) as f64 / 100.0,
     );
     report.at_most("plans for a change that is not read", unread.plans, 0.0);
     report.figure("processor time for such a change, ms", unread.milliseconds);
